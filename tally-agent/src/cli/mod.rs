@@ -1,0 +1,59 @@
+//! The command line: one file of arguments and wiring per command.
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use log::LevelFilter;
+
+/// Exact process accounting for Linux: one record for every process, however short its life
+#[derive(Parser)]
+#[command(name = "tally", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Print diagnostics, the probes' included, to stderr
+    #[arg(short, long, global = true)]
+    verbose: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+impl Command {
+    fn run(self) -> anyhow::Result<ExitCode> {
+        match self {}
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    start_logging(cli.verbose);
+    cli.command.run().unwrap_or_else(|error| {
+        if is_closed_pipe(&error) {
+            return ExitCode::SUCCESS;
+        }
+        log::error!("{error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn start_logging(verbose: bool) {
+    use std::io::Write;
+    env_logger::Builder::new()
+        .filter_level(LevelFilter::Off)
+        .filter_module("tally", if verbose { LevelFilter::Debug } else { LevelFilter::Warn })
+        .format(|out, record| writeln!(out, "tally: {}", record.args()))
+        .init();
+}
+
+/// A reader that has seen enough, such as `head`, is not a failure.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| {
+        let kind = cause.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
+        let kind = kind.or_else(|| cause.downcast_ref::<serde_json::Error>()?.io_error_kind());
+        kind == Some(ErrorKind::BrokenPipe)
+    })
+}

@@ -1,0 +1,2 @@
+//! The contract between the probes and the agent.
+#![no_std]

@@ -1,0 +1,1 @@
+//! Drives the real `tally` binary with real processes.
