@@ -39,7 +39,6 @@ pub struct Record {
 /// What a record says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-#[expect(clippy::large_enum_variant, reason = "exits are the common case, and are not boxed")]
 pub enum Body {
     Start(Start),
     Exit(Exit),
