@@ -4,4 +4,5 @@
 
 pub mod cli;
 pub mod event;
+pub mod model;
 pub mod source;

@@ -1,5 +1,7 @@
 //! The command line: one file of arguments and wiring per command.
 
+pub mod privacy;
+
 use std::io::ErrorKind;
 use std::process::ExitCode;
 

@@ -1,3 +1,5 @@
 //! Where facts come from.
 
 pub mod cursor;
+pub mod proc;
+pub mod users;

@@ -1,0 +1,85 @@
+//! Options that are secret only for certain programs: `mysql -px`, but not `mkdir -p`.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use regex::bytes::Regex;
+
+use super::{Spans, names, shell};
+
+/// How programs' names start, and a pattern for the words after the name, in which a space
+/// separates words, `.` stays within one, and each group is a secret.
+const RULES: &[(&[&str], &str)] = &[
+    (&["mysql", "mariadb"], r" -p(.+)"),
+    (&["mysqladmin", "mariadb-admin"], r" password (.+)"),
+    (&["curl"], r" (?:-[fgiIkLsSv]*[uUE] ?|--(?:proxy-)?user[ =]|--cert[ =]).*?:(.+)"),
+    (&["curl"], r" -[fgiIkLsSv]*b ?(.*=.*)| --oauth2-bearer (.+)"),
+    (&["sshpass"], r"^(?: -v| -P .*)* -v?p ?(.+)"),
+    (&["redis-cli", "valkey-cli"], r" -a (.+)| (?i:auth) (.+(?: .+)?)"),
+    (&["mosquitto_"], r" -P (.+)"),
+    (&["login", "mongo", "cqlsh"], r" -p[ =]?(.+)"),
+    (&["ldap"], r" -[xZ]*w ?(.+)"),
+    (&["sqlcmd", "ipmitool", "zip", "unzip"], r" -P ?(.+)"),
+    (&["7za", "7zr", "7zz", "7z\0", "7z ", "unrar"], r" -p(.+)"),
+    (&["smbclient", "rpcclient"], r" (?:-U ?|--user[ =]).*?%(.+)"),
+    (&["sqlplus"], r" \w+/([^@\x00]+)"),
+    (&["openssl"], r" -[kK] (.+)| -hmac (.+)|^ passwd(?: -.+)* ([^-].*)$"),
+    (&["htpasswd"], r" -\w*b\w*(?: .+)+ (.+)$"),
+    (&["useradd", "usermod"], r" -m?p ?(.+)"),
+    (&["ssh-keygen"], r" -[NP] ?([^\x00]+)"),
+    (&["vault"], r"^ (?:login|operator unseal) ([^-][^=\x00]*)$"),
+    (&["rabbitmqctl"], r" (?:add_user|change_password) .+ (.+)"),
+];
+
+/// Programs whose operands are files, even when one is called `mysql`.
+const FILE_TOOLS: &str = "cp mv rm ls mkdir rmdir install tar grep find chown chmod git rsync";
+
+pub fn hints() -> impl Iterator<Item = &'static str> {
+    RULES.iter().flat_map(|(names, _)| names.iter().copied())
+}
+
+/// The rules that have run on a command. Each reads to its end, so once is enough.
+#[derive(Default)]
+pub struct Seen([bool; RULES.len()]);
+
+impl Seen {
+    /// Applies the rules of the program that `word` names. It need not be the first word, since
+    /// any program may be a wrapper like `sudo`.
+    pub fn check(&mut self, line: &str, word: Range<usize>, spans: &mut Spans) {
+        static COMPILED: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
+        let name = shell::program(&line[word.clone()]);
+        if name.contains(['.', ' ', '=']) {
+            return;
+        }
+        // A name too short to be a hint by itself is listed with what follows it.
+        let (from_name, rest) = (&line[word.end - name.len()..], &line[word.end..]);
+        for (rule, (names, pattern)) in RULES.iter().enumerate() {
+            let applies = !self.0[rule] && names.iter().any(|name| from_name.starts_with(name));
+            if applies && !is_file_operand(&line[..word.start]) {
+                self.0[rule] = true;
+                let regex = COMPILED[rule].get_or_init(|| compile(pattern));
+                for groups in regex.captures_iter(rest.as_bytes()) {
+                    let secrets = groups.iter().skip(1).flatten();
+                    let secrets = secrets.filter(|group| !is_port_mapping(group.as_bytes()));
+                    spans.extend(
+                        secrets.map(|group| word.end + group.start()..word.end + group.end()),
+                    );
+                }
+            }
+        }
+    }
+}
+
+fn compile(pattern: &str) -> Regex {
+    let pattern = pattern.replace(' ', r"\x00").replace('.', r"[^\x00]");
+    Regex::new(&format!("(?-u){pattern}")).expect("a valid pattern")
+}
+
+fn is_file_operand(before: &str) -> bool {
+    names::listed(FILE_TOOLS, shell::program(before)) && !before.contains("\0-exec")
+}
+
+/// As in `docker run --name mysql -p3306:3306`.
+fn is_port_mapping(value: &[u8]) -> bool {
+    value.contains(&b':') && value.iter().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'.'))
+}

@@ -1,0 +1,62 @@
+//! The host's names for user ids.
+
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use nix::unistd::{Uid, User};
+
+use crate::event::Text;
+
+/// A user namespace can run through any number of ids.
+const MAX_CACHED: usize = 4096;
+
+/// How soon a new or renamed account shows.
+const LIFETIME: Duration = Duration::from_secs(60);
+
+/// A bounded cache over the system's user database.
+#[derive(Default)]
+pub struct Users {
+    names: HashMap<u32, (Option<Text>, Instant)>,
+}
+
+impl Users {
+    pub fn name(&mut self, uid: u32) -> Option<Text> {
+        if let Some((name, _)) = self.names.get(&uid).filter(|(_, at)| at.elapsed() < LIFETIME) {
+            return name.clone();
+        }
+        if self.names.len() >= MAX_CACHED {
+            self.names.clear();
+        }
+        #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+        keep_to_passwd_file();
+        let name = User::from_uid(Uid::from_raw(uid)).ok().flatten().map(|user| user.name.into());
+        self.names.insert(uid, (name.clone(), Instant::now()));
+        name
+    }
+}
+
+/// A static glibc crashes in the host's name-service modules; only `files` is built into it.
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+fn keep_to_passwd_file() {
+    use std::ffi::{c_char, c_int};
+    unsafe extern "C" {
+        fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+    }
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    // SAFETY: declared as in <nss.h>; both strings are NUL-terminated and live for ever.
+    ONCE.call_once(|| _ = unsafe { __nss_configure_lookup(c"passwd".as_ptr(), c"files".as_ptr()) });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_known_users_only() {
+        let mut users = Users::default();
+        for _ in 0..2 {
+            assert_eq!(users.name(0).as_deref(), Some("root"));
+            assert_eq!(users.name(3_999_999_999), None);
+        }
+    }
+}
