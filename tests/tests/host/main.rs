@@ -1,0 +1,3 @@
+//! Tests that never run in a guest: commands that need no root, and those with outside tools.
+
+mod usage;
