@@ -71,6 +71,8 @@ fn named_value(word: &str, at: usize, is_script: bool) -> Option<Range<usize>> {
     let name_len = head.bytes().rev().take_while(|&byte| names::is_name_byte(byte)).count();
     let (before, name) = head.split_at(head.len() - name_len);
     let opener = before.chars().next_back();
+    // curl's `-H` may be joined to the header.
+    let name = name.strip_prefix("-H").filter(|_| is_colon).unwrap_or(name);
     let usage = match opener {
         // Paths, as in `/etc/passwd:/etc/passwd`, and `token::Kind`.
         Some('/' | ':') if is_colon && before != "/" => return None,
@@ -79,7 +81,7 @@ fn named_value(word: &str, at: usize, is_script: bool) -> Option<Range<usize>> {
         Some('?' | '&') => Usage::Query,
         _ => Usage::Assigned,
     };
-    if !names::is_secret(name, usage) {
+    if !names::is_secret(name, usage) || is_library(after) {
         return None;
     }
 
@@ -116,4 +118,10 @@ fn without_scheme(value: &str) -> &str {
 fn quoted_len(text: &str, quote: &str) -> usize {
     let mut ends = text.match_indices(quote).map(|(at, _)| at);
     ends.find(|&at| !text[..at].ends_with('\\')).unwrap_or(text.len())
+}
+
+/// As in rustc's `--extern token=libtoken.rlib`.
+fn is_library(value: &str) -> bool {
+    let path = value.split([' ', ',', ';', '&']).next().unwrap_or(value);
+    [".rlib", ".rmeta", ".so"].iter().any(|suffix| path.ends_with(suffix))
 }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use regex::bytes::Regex;
 
-use super::{Spans, names, shell};
+use super::{Spans, names, shell, words};
 
 /// How programs' names start, and a pattern for the words after the name, in which a space
 /// separates words, `.` stays within one, and each group is a secret.
@@ -14,20 +14,21 @@ const RULES: &[(&[&str], &str)] = &[
     (&["mysqladmin", "mariadb-admin"], r" password (.+)"),
     (&["curl"], r" (?:-[fgiIkLsSv]*[uUE] ?|--(?:proxy-)?user[ =]|--cert[ =]).*?:(.+)"),
     (&["curl"], r" -[fgiIkLsSv]*b ?(.*=.*)| --oauth2-bearer (.+)"),
+    (&["http\0", "http "], r" -a .*?:(.+)"),
     (&["sshpass"], r"^(?: -v| -P .*)* -v?p ?(.+)"),
     (&["redis-cli", "valkey-cli"], r" -a (.+)| (?i:auth) (.+(?: .+)?)"),
     (&["mosquitto_"], r" -P (.+)"),
     (&["login", "mongo", "cqlsh"], r" -p[ =]?(.+)"),
     (&["ldap"], r" -[xZ]*w ?(.+)"),
     (&["sqlcmd", "ipmitool", "zip", "unzip"], r" -P ?(.+)"),
-    (&["7za", "7zr", "7zz", "7z\0", "7z ", "unrar"], r" -p(.+)"),
+    (&["7za", "7z\0", "7z ", "unrar"], r" -p(.+)"),
     (&["smbclient", "rpcclient"], r" (?:-U ?|--user[ =]).*?%(.+)"),
     (&["sqlplus"], r" \w+/([^@\x00]+)"),
     (&["openssl"], r" -[kK] (.+)| -hmac (.+)|^ passwd(?: -.+)* ([^-].*)$"),
     (&["htpasswd"], r" -\w*b\w*(?: .+)+ (.+)$"),
     (&["useradd", "usermod"], r" -m?p ?(.+)"),
     (&["ssh-keygen"], r" -[NP] ?([^\x00]+)"),
-    (&["vault"], r"^ (?:login|operator unseal) ([^-][^=\x00]*)$"),
+    (&["vault"], r"^ (?:login|operator unseal) ([^-][^=\x00]*)(?: |$)"),
     (&["rabbitmqctl"], r" (?:add_user|change_password) .+ (.+)"),
 ];
 
@@ -35,7 +36,7 @@ const RULES: &[(&[&str], &str)] = &[
 const FILE_TOOLS: &str = "cp mv rm ls mkdir rmdir install tar grep find chown chmod git rsync";
 
 pub fn hints() -> impl Iterator<Item = &'static str> {
-    RULES.iter().flat_map(|(names, _)| names.iter().copied())
+    RULES.iter().flat_map(|(names, _)| names.iter().copied()).chain(["sudo -s"])
 }
 
 /// The rules that have run on a command. Each reads to its end, so once is enough.
@@ -68,6 +69,22 @@ impl Seen {
             }
         }
     }
+}
+
+/// What `echo` or `printf` hands to a command that reads a password from its input.
+pub fn piped_secret(writer: &str, reader: &str) -> Option<Range<usize>> {
+    let takes = |option: &str| words(reader).any(|(_, word)| word == option);
+    let is_chpasswd = words(reader).any(|(_, word)| shell::program(word) == "chpasswd");
+    let reads_secret = is_chpasswd
+        || ["--password-stdin", "--with-token", "--passphrase-fd"].into_iter().any(takes)
+        || (shell::program(reader) == "passwd" || takes("passwd") && takes("--stdin"))
+        || reader.starts_with("sudo\0-S");
+    if !reads_secret || !matches!(shell::program(writer), "echo" | "printf") {
+        return None;
+    }
+    let (at, text) = words(writer).skip(1).find(|(_, word)| !matches!(*word, "-n" | "-e"))?;
+    let user_len = text.find(':').filter(|_| is_chpasswd).map_or(0, |colon| colon + 1);
+    Some(at + user_len..writer.len())
 }
 
 fn compile(pattern: &str) -> Regex {

@@ -57,14 +57,19 @@ fn in_command(line: &str, nesting: usize, spans: &mut Spans) {
 fn in_word(word: &str, is_script: bool, nesting: usize, spans: &mut Spans) {
     let has_words = word.contains(|c: char| c.is_ascii_whitespace());
     inline::find(word, is_script && has_words, spans);
-    if !has_words {
+    let is_json = !is_script && word.starts_with("{\"");
+    if !has_words || is_json {
         return;
     }
     if nesting == MAX_NESTING {
         return spans.push(0..word.len());
     }
-    for command in shell::commands(word) {
+    let commands = shell::commands(word);
+    for (index, command) in commands.iter().enumerate() {
         let mut inner = Spans::new();
+        if let Some(reader) = commands.get(index + 1) {
+            inner.extend(programs::piped_secret(&command.line, &reader.line));
+        }
         in_command(&command.line, nesting + 1, &mut inner);
         spans.extend(inner.into_iter().filter_map(|span| command.source(span)));
     }

@@ -54,6 +54,10 @@ pub fn commands(script: &str) -> Vec<Command> {
                 command.begin_word();
                 quote = Some(character);
             }
+            (None, '#') if command.line.is_empty() => {
+                // An apostrophe in a comment opens no quote.
+                while characters.next_if(|&(_, next)| next != '\n').is_some() {}
+            }
             (None, ' ' | '\t') => command.gap = Some(at),
             (None, ';' | '&' | '|' | '\n' | '(' | ')' | '`') => {
                 commands.push(std::mem::take(&mut command));
