@@ -2,4 +2,5 @@
 
 pub mod cursor;
 pub mod proc;
+pub mod stream;
 pub mod users;
