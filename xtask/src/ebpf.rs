@@ -74,12 +74,11 @@ pub fn probe_cargo(subcommand: &str) -> Result<Command> {
     let mut cargo = cargo();
     cargo
         .current_dir(root().join("tally-ebpf"))
-        .args([subcommand, "--release", "--target", TARGET, "-Zbuild-std=core"])
+        .args([subcommand, "--release", "--target", TARGET])
         .env("CARGO_TARGET_DIR", target_dir().join("ebpf"))
         .env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f"))
         .env("CARGO_INCREMENTAL", "0")
-        .env("RUSTC_BOOTSTRAP", "1")
-        .env("RUSTC_WRAPPER", root().join("xtask/src/reproducible-rustc.sh"))
-        .env("__CARGO_TESTS_ONLY_SRC_ROOT", rust::library_source()?);
+        .env("RUSTC_WRAPPER", root().join("xtask/src/reproducible-rustc.sh"));
+    rust::build_std(&mut cargo, "core")?;
     Ok(cargo)
 }

@@ -1,10 +1,14 @@
 //! Development tasks: `cargo xtask --help`.
 
+pub mod arch;
 pub mod bench;
 pub mod build;
 mod ebpf;
+mod lint;
 pub mod shell;
+mod test;
 pub mod tools;
+pub mod vm;
 
 use anyhow::Result;
 use clap::Parser;
@@ -16,6 +20,12 @@ use std::process::ExitCode;
 enum Task {
     /// Rebuild the probes' object file, which is committed
     Ebpf(ebpf::Args),
+    /// Check formatting and clippy's lints, and that the probes' object is current
+    Lint,
+    /// Install what the tests need, and run them in guests and on this host
+    Test(test::Args),
+    /// Run the live tests, or a shell command, on other kernels in QEMU
+    Vm(vm::Args),
     /// Measure tally beside its peers
     Bench(bench::Args),
 }
@@ -24,6 +34,9 @@ impl Task {
     fn run(self) -> Result<()> {
         match self {
             Task::Ebpf(args) => ebpf::run(&args),
+            Task::Lint => lint::run(),
+            Task::Test(args) => test::run(&args),
+            Task::Vm(args) => vm::run(&args),
             Task::Bench(args) => bench::run(&args),
         }
     }

@@ -7,6 +7,7 @@ pub mod conda;
 pub mod debian;
 pub mod pypi;
 pub mod rust;
+pub mod unpacked;
 
 use anyhow::{Context, Result};
 use std::env;

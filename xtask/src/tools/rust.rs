@@ -27,8 +27,20 @@ pub fn objcopy() -> Result<Command> {
     Ok(objcopy)
 }
 
-/// The standard library's source: the toolchain's own, or else conda-forge's copy.
-pub fn library_source() -> Result<PathBuf> {
+/// Whether `rustup target add` has been run for `target`.
+pub fn has_target(target: &str) -> Result<bool> {
+    Ok(sysroot()?.join("lib/rustlib").join(target).exists())
+}
+
+/// Makes a cargo command compile `library`, `core` or `std`, from source.
+pub fn build_std(cargo: &mut Command, library: &str) -> Result<()> {
+    cargo.arg(format!("-Zbuild-std={library}")).env("RUSTC_BOOTSTRAP", "1");
+    cargo.env("__CARGO_TESTS_ONLY_SRC_ROOT", library_source()?);
+    Ok(())
+}
+
+/// The toolchain's own copy, or else conda-forge's.
+fn library_source() -> Result<PathBuf> {
     const LIBRARY: &str = "lib/rustlib/src/rust/library";
     let own = sysroot()?.join(LIBRARY);
     if own.exists() {

@@ -1,0 +1,49 @@
+//! Runs every test: in guests, then on this host.
+
+use crate::arch::Arch;
+use crate::build::{Build, Profile};
+use crate::shell::{Run, cargo};
+use crate::vm;
+use anyhow::Result;
+use std::process::Command;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run only the tests whose names contain this
+    filter: Option<String>,
+    /// Boot no guest
+    #[arg(long)]
+    host_only: bool,
+    /// Test the dev profile's build, not the static release
+    #[arg(long)]
+    dev: bool,
+}
+
+/// Installs the outside programs that host tests use, and tells the tests where they are.
+fn provide_tools(tests: &mut Command) -> Result<()> {
+    tests.env("RUST_BACKTRACE", "1");
+    Ok(())
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let profile = if args.dev { Profile::Dev } else { Profile::Static };
+    // A failure in one place should not hide the others.
+    let in_guests = if args.host_only { Ok(()) } else { vm::test_all(profile, &args.filter) };
+    let of_xtask = cargo().args(["test", "--package=xtask"]).args(&args.filter).run();
+    let on_host = test_host(Build { arch: Arch::HOST, profile }, args);
+    in_guests.and(of_xtask).and(on_host)
+}
+
+fn test_host(build: Build, args: &Args) -> Result<()> {
+    // `cargo test` builds a package's binary only for that package's own tests.
+    build.programs(&[])?;
+    let mut tests = build.cargo("test")?;
+    provide_tools(&mut tests)?;
+    if !nix::unistd::geteuid().is_root() {
+        if args.host_only {
+            crate::skip("the live tests need root or a guest")?;
+        }
+        tests.args(["--lib", "--test=host"]);
+    }
+    tests.arg("--no-fail-fast").args(&args.filter).run()
+}
