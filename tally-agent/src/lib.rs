@@ -3,7 +3,9 @@
 //! Data flows one way: probes → [`source`] → model → encode → sink.
 
 pub mod cli;
+pub mod encode;
 pub mod event;
+pub mod filter;
 pub mod model;
 pub mod report;
 pub mod source;

@@ -2,6 +2,8 @@
 
 pub mod privacy;
 
+pub mod filter;
+
 use std::io::ErrorKind;
 use std::process::ExitCode;
 

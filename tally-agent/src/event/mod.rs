@@ -5,6 +5,7 @@
 mod agent;
 mod counters;
 mod identity;
+pub mod json;
 mod memory;
 mod ocaml;
 mod process;
@@ -50,6 +51,22 @@ pub enum Body {
     Stop(Stop),
 }
 
+impl Body {
+    /// The record's `type`.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Start(_) => "start",
+            Self::Exit(_) => "exit",
+            Self::Sample(_) => "sample",
+            Self::Fault(_) => "fault",
+            Self::Gc(_) => "gc",
+            Self::Rollup(_) => "rollup",
+            Self::Loss(_) => "loss",
+            Self::Stop(_) => "stop",
+        }
+    }
+}
+
 impl Record {
     /// A record of something that is happening now.
     pub fn now(body: Body) -> Self {
@@ -69,29 +86,71 @@ pub trait Consumer {
 /// Declares a record part whose optional fields and flags are left out when they say nothing.
 macro_rules! sparse {
     ($(#[$meta:meta])* pub struct $name:ident { $($fields:tt)* }) => {
-        sparse!(@munch [$(#[$meta])*] $name [] $($fields)*);
+        sparse!(@munch [$(#[$meta])*] $name [] [] $($fields)*);
     };
-    (@munch [$($meta:tt)*] $name:ident [$($done:tt)*]) => {
+    (@munch [$($meta:tt)*] $name:ident [$($done:tt)*] [$($kind:ident $field:ident)*]) => {
         $($meta)*
         #[derive(Clone, Debug, Default, PartialEq)]
         #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         pub struct $name { $($done)* }
+
+        impl $crate::event::json::Fields for $name {
+            fn write_fields(
+                &self,
+                json: &mut $crate::event::json::Json,
+                wanted: impl Fn(&str) -> bool + Copy,
+            ) {
+                $(if wanted(stringify!($field)) {
+                    let _key = concat!('"', stringify!($field), "\":");
+                    sparse!(@write $kind json wanted _key self.$field);
+                })*
+            }
+        }
+
+        impl $crate::event::json::Value for $name {
+            fn write(&self, json: &mut $crate::event::json::Json) {
+                json.raw("{");
+                $crate::event::json::Fields::write_fields(self, json, |_| true);
+                json.close(b'}');
+            }
+        }
     };
-    (@munch $meta:tt $name:ident [$($done:tt)*]
+    (@munch $meta:tt $name:ident [$($done:tt)*] [$($kinds:tt)*]
+        #[serde(flatten)] pub $field:ident: $type:ty, $($rest:tt)*) => {
+        sparse!(@munch $meta $name [$($done)* #[serde(flatten)] pub $field: $type,]
+            [$($kinds)* flat $field] $($rest)*);
+    };
+    (@munch $meta:tt $name:ident [$($done:tt)*] [$($kinds:tt)*]
         $(#[$($doc:tt)*])* pub $field:ident: Option<$type:ty>, $($rest:tt)*) => {
         sparse!(@munch $meta $name [$($done)* $(#[$($doc)*])*
             #[serde(skip_serializing_if = "Option::is_none")]
-            pub $field: Option<$type>,] $($rest)*);
+            pub $field: Option<$type>,] [$($kinds)* optional $field] $($rest)*);
     };
-    (@munch $meta:tt $name:ident [$($done:tt)*]
+    (@munch $meta:tt $name:ident [$($done:tt)*] [$($kinds:tt)*]
         $(#[$($doc:tt)*])* pub $field:ident: bool, $($rest:tt)*) => {
         sparse!(@munch $meta $name [$($done)* $(#[$($doc)*])*
             #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-            pub $field: bool,] $($rest)*);
+            pub $field: bool,] [$($kinds)* flag $field] $($rest)*);
     };
-    (@munch $meta:tt $name:ident [$($done:tt)*]
+    (@munch $meta:tt $name:ident [$($done:tt)*] [$($kinds:tt)*]
         $(#[$($doc:tt)*])* pub $field:ident: $type:ty, $($rest:tt)*) => {
-        sparse!(@munch $meta $name [$($done)* $(#[$($doc)*])* pub $field: $type,] $($rest)*);
+        sparse!(@munch $meta $name [$($done)* $(#[$($doc)*])* pub $field: $type,]
+            [$($kinds)* always $field] $($rest)*);
+    };
+    (@write flat $json:ident $wanted:ident $key:ident $value:expr) => {
+        $crate::event::json::Fields::write_fields(&$value, $json, $wanted)
+    };
+    (@write optional $json:ident $wanted:ident $key:ident $value:expr) => {
+        $json.optional($key, $value.as_ref())
+    };
+    (@write flag $json:ident $wanted:ident $key:ident $value:expr) => {
+        if $value {
+            $json.raw($key);
+            $json.raw("true,");
+        }
+    };
+    (@write always $json:ident $wanted:ident $key:ident $value:expr) => {
+        $json.member($key, &$value)
     };
 }
 use sparse;

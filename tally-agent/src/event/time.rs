@@ -17,12 +17,33 @@ impl Timestamp {
     pub fn now() -> Self {
         Self { unix_ns: jiff::Timestamp::now().as_nanosecond() as i64 }
     }
+
+    /// The text form, whose length is fixed: 64 bits of nanoseconds span only four-digit years.
+    pub fn rfc3339(self) -> [u8; 30] {
+        const SECOND: i64 = 1_000_000_000;
+        let second = jiff::Timestamp::from_second(self.unix_ns.div_euclid(SECOND));
+        let civil = jiff::tz::Offset::UTC.to_datetime(second.expect("within jiff's range"));
+        let mut text = *b"0000-00-00T00:00:00.000000000Z";
+        let mut fill = |digits: std::ops::Range<usize>, mut number: u32| {
+            for digit in text[digits].iter_mut().rev() {
+                *digit += (number % 10) as u8;
+                number /= 10;
+            }
+        };
+        fill(0..4, civil.year() as u32);
+        fill(5..7, civil.month() as u32);
+        fill(8..10, civil.day() as u32);
+        fill(11..13, civil.hour() as u32);
+        fill(14..16, civil.minute() as u32);
+        fill(17..19, civil.second() as u32);
+        fill(20..29, self.unix_ns.rem_euclid(SECOND) as u32);
+        text
+    }
 }
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let instant = jiff::Timestamp::from_nanosecond(self.unix_ns.into()).or(Err(fmt::Error))?;
-        write!(f, "{instant:.9}")
+        f.pad(str::from_utf8(&self.rfc3339()).or(Err(fmt::Error))?)
     }
 }
 
