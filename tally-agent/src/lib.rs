@@ -7,5 +7,7 @@ pub mod encode;
 pub mod event;
 pub mod filter;
 pub mod model;
+pub mod output;
 pub mod report;
+pub mod sink;
 pub mod source;

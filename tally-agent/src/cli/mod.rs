@@ -3,6 +3,7 @@
 pub mod privacy;
 
 pub mod filter;
+pub mod output;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
