@@ -29,7 +29,7 @@ pub fn make(guest: &Guest, script: &str) -> Result<NamedTempFile> {
         .arg(unpacked::root(guest.kernel.arch(), &packages)?)
         .arg(&root)
         .run()?;
-    for dir in ["dev", "guest", "proc", "root", "run", "sys", "tmp", "var/tmp"] {
+    for dir in ["dev", "guest", "mnt", "proc", "root", "run", "sys", "tmp", "var/tmp"] {
         fs::create_dir_all(root.join(dir))?;
     }
     let files = [
