@@ -1,6 +1,8 @@
 //! The command line: one file of arguments and wiring per command.
 
 pub mod privacy;
+mod snapshot;
+mod taskstats;
 
 pub mod filter;
 pub mod output;
@@ -24,11 +26,20 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Print a sample of live processes, from /proc (needs no root)
+    Snapshot(snapshot::Args),
+    /// Print the kernel's taskstats as JSON lines, from a dump or live
+    #[command(subcommand)]
+    Taskstats(taskstats::Command),
+}
 
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+        match self {
+            Self::Snapshot(args) => args.run(),
+            Self::Taskstats(command) => command.run(),
+        }
     }
 }
 

@@ -63,3 +63,41 @@ sparse! {
         pub irq_ns: Option<u64>,
     }
 }
+
+/// What no record measured stays absent.
+pub fn add(sum: &mut Option<u64>, term: Option<u64>) {
+    if let Some(term) = term {
+        *sum = Some(sum.unwrap_or(0).saturating_add(term));
+    }
+}
+
+/// Adds the named fields. The pattern is exhaustive, so a new counter cannot be forgotten.
+macro_rules! add_fields {
+    ($sum:expr, $terms:expr, $type:ident { $($field:ident)* } except { $($other:ident)* }) => {
+        let $type { $($field,)* $($other: _,)* } = $terms;
+        $(add(&mut $sum.$field, *$field);)*
+    };
+}
+
+impl Counters {
+    /// Adds what any record of a process contributes: its new CPU time, and its peak.
+    pub fn add_interval(&mut self, terms: &Self) {
+        self.peak_rss_bytes = self.peak_rss_bytes.max(terms.peak_rss_bytes);
+        add(&mut self.cpu_delta_ns, terms.cpu_delta_ns);
+    }
+
+    /// Adds the counters that run from birth.
+    pub fn add_lifetime(&mut self, terms: &Self) {
+        add_fields!(self, terms, Counters {
+            wall_ns cpu_ns user_ns system_ns runqueue_wait_ns minor_faults major_faults cow_faults
+            voluntary_switches involuntary_switches read_bytes write_bytes read_chars write_chars
+            threads
+        } except { cpu_delta_ns peak_rss_bytes delays });
+        if let Some(terms) = &terms.delays {
+            let sum = self.delays.get_or_insert_default();
+            add_fields!(sum, terms, Delays {
+                blkio_ns swapin_ns reclaim_ns thrashing_ns compact_ns wpcopy_ns irq_ns
+            } except {});
+        }
+    }
+}

@@ -12,6 +12,7 @@ mod process;
 mod time;
 
 pub use agent::{Loss, Rollup, Start, Stop};
+pub(crate) use counters::add;
 pub use counters::{Counters, Delays};
 pub use identity::{Identity, Placement};
 pub use memory::{Access, Fault, FaultSite, Smaps};

@@ -118,8 +118,8 @@ impl Output {
             .entry((loss.stage.clone(), loss.what.clone()))
             .or_insert_with(|| Loss { count: 0, cpu_ns: None, cpu_delta_ns: None, ..loss.clone() });
         sum.count += loss.count;
-        rollup::add(&mut sum.cpu_ns, loss.cpu_ns);
-        rollup::add(&mut sum.cpu_delta_ns, loss.cpu_delta_ns);
+        crate::event::add(&mut sum.cpu_ns, loss.cpu_ns);
+        crate::event::add(&mut sum.cpu_delta_ns, loss.cpu_delta_ns);
     }
 
     fn write_losses(&mut self) {

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::event::{Body, Counters, Delays, Identity, Record, Rollup, Text};
+use crate::event::{Body, Identity, Record, Rollup, Text};
 
 /// With this many groups, new ones do without `comm`.
 const NAMED_GROUPS: usize = 2048;
@@ -62,12 +62,10 @@ impl Rollups {
             })
         });
         group.since = group.since.min(record.time);
-        let sum = &mut group.counters;
-        sum.peak_rss_bytes = sum.peak_rss_bytes.max(counters.peak_rss_bytes);
-        add(&mut sum.cpu_delta_ns, counters.cpu_delta_ns);
+        group.counters.add_interval(counters);
         // A sample's other counters run from its birth, and its exit will bring them again.
         if let Body::Exit(exit) = &record.body {
-            add_lifetime(sum, counters);
+            group.counters.add_lifetime(counters);
             group.count += 1;
             group.failed += u64::from(exit.outcome.failed());
             group.oom_kills += u64::from(exit.outcome.oom_killed);
@@ -96,34 +94,5 @@ impl Rollups {
 
     pub fn is_empty(&self) -> bool {
         self.groups.is_empty()
-    }
-}
-
-/// What no record measured stays absent.
-pub fn add(sum: &mut Option<u64>, term: Option<u64>) {
-    if let Some(term) = term {
-        *sum = Some(sum.unwrap_or(0).saturating_add(term));
-    }
-}
-
-/// Adds the named fields. The pattern is exhaustive, so a new counter cannot be forgotten.
-macro_rules! add_fields {
-    ($sum:expr, $terms:expr, $type:ident { $($field:ident)* } except { $($other:ident)* }) => {
-        let $type { $($field,)* $($other: _,)* } = $terms;
-        $(add(&mut $sum.$field, *$field);)*
-    };
-}
-
-fn add_lifetime(sum: &mut Counters, terms: &Counters) {
-    add_fields!(sum, terms, Counters {
-        wall_ns cpu_ns user_ns system_ns runqueue_wait_ns minor_faults major_faults cow_faults
-        voluntary_switches involuntary_switches read_bytes write_bytes read_chars write_chars
-        threads
-    } except { cpu_delta_ns peak_rss_bytes delays });
-    if let Some(terms) = &terms.delays {
-        let sum = sum.delays.get_or_insert_default();
-        add_fields!(sum, terms, Delays {
-            blkio_ns swapin_ns reclaim_ns thrashing_ns compact_ns wpcopy_ns irq_ns
-        } except {});
     }
 }

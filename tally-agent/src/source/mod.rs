@@ -3,4 +3,5 @@
 pub mod cursor;
 pub mod proc;
 pub mod stream;
+pub mod taskstats;
 pub mod users;

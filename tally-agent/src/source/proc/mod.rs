@@ -4,16 +4,23 @@
 //! parsed.
 
 mod command;
+mod counters;
+mod mappings;
 mod memory;
+mod sampler;
 mod stat;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+pub use mappings::Mapping;
 pub use memory::Sizes;
-pub use stat::Stat;
+pub use sampler::Sampler;
+use stat::Stat;
 
 /// A mounted procfs, or a folder that looks like one.
 #[derive(Clone, Debug)]

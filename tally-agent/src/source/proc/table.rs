@@ -11,9 +11,14 @@ pub fn values<'a, const N: usize>(text: &'a [u8], keys: [&str; N]) -> [Option<&'
     values
 }
 
+/// The first number under each of these keys.
+pub fn counts<const N: usize>(text: &[u8], keys: [&str; N]) -> [Option<u64>; N] {
+    values(text, keys).map(|value| numbers(value?).next())
+}
+
 /// The sizes under these keys, in bytes.
 pub fn sizes<const N: usize>(text: &[u8], keys: [&str; N]) -> [Option<u64>; N] {
-    values(text, keys).map(|value| numbers(value?).next()?.checked_mul(1024))
+    counts(text, keys).map(|kibibytes| kibibytes?.checked_mul(1024))
 }
 
 /// The numbers that a text starts with.
