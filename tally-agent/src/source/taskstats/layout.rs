@@ -52,6 +52,7 @@ pub struct Layout {
     pub bytes: usize,
     /// In the struct's order, without its padding.
     pub fields: Vec<Field>,
+    pub(super) comm: Field,
     by_name: HashMap<&'static str, Field>,
 }
 
@@ -88,8 +89,8 @@ impl Layout {
             Field { name, kind, offset }
         });
         let fields: Vec<_> = fields.collect();
-        let by_name = fields.iter().map(|&field| (field.name, field)).collect();
-        Self { version, bytes: end, fields, by_name }
+        let by_name: HashMap<_, _> = fields.iter().map(|&field| (field.name, field)).collect();
+        Self { version, bytes: end, fields, comm: by_name["ac_comm"], by_name }
     }
 }
 

@@ -92,15 +92,19 @@ impl<R: Read> Reader<R> {
             let starts_struct = unread.len() < STRAY_BYTES || version(unread) == Some(previous);
             return self.gap.unwrap_or(if starts_struct { 0 } else { STRAY_BYTES });
         }
-        let evidence = |&gap: &usize| {
+        let likeness = |gap: usize| {
             let head = &unread[gap..];
-            let likeness = self
-                .layout_at(head)
-                .map(|layout| (has_padded_name(head, layout), version(head) == Some(previous)));
-            (likeness, self.gap.unwrap_or(0) == gap)
+            let layout = self.layout_at(head)?;
+            // Seen from 4 bytes early, a name starts with the NULs of the field before it.
+            let is_named = name(head, layout).first() >= Some(&b' ');
+            let is_known = version(head) == Some(layout.version);
+            let is_same = version(head) == Some(previous);
+            Some((has_padded_name(head, layout), is_named && (is_known || is_same), is_same))
         };
-        let usual = self.gap.filter(|gap| evidence(gap).0 == Some((true, true)));
-        usual.or_else(|| [0, STRAY_BYTES].into_iter().max_by_key(evidence)).unwrap_or(0)
+        if matches!(likeness(0), Some((true, true, _))) {
+            return 0;
+        }
+        std::cmp::max_by_key(0, STRAY_BYTES, |&gap| (likeness(gap), self.gap.unwrap_or(0) == gap))
     }
 
     /// The layout of the struct that `head` starts, if it does. The kernel zeroes the padding.
@@ -156,12 +160,15 @@ impl<R: Read> Reader<R> {
     }
 }
 
-/// Nothing but NULs follows the name, as far as `head` goes.
+/// As much of the name's field as `head` holds.
+fn name<'a>(head: &'a [u8], layout: &Layout) -> &'a [u8] {
+    let rest = head.get(layout.comm.offset..).unwrap_or_default();
+    &rest[..rest.len().min(layout.comm.kind.bytes())]
+}
+
+/// Nothing but NULs follows the name.
 fn has_padded_name(head: &[u8], layout: &Layout) -> bool {
-    layout.field("ac_comm").is_some_and(|field| {
-        let name = head.iter().skip(field.offset).take(field.kind.bytes());
-        name.skip_while(|&&byte| byte != 0).all(|&byte| byte == 0)
-    })
+    name(head, layout).iter().skip_while(|&&byte| byte != 0).all(|&byte| byte == 0)
 }
 
 fn refusal(head: &[u8], version: u16) -> anyhow::Error {

@@ -44,7 +44,7 @@ impl<'a> Record<'a> {
     }
 
     pub fn comm(&self) -> Cow<'a, str> {
-        let field = self.layout.field("ac_comm").expect("every version has a name");
+        let field = self.layout.comm;
         let name = &self.raw[field.offset..][..field.kind.bytes()];
         String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or(name))
     }

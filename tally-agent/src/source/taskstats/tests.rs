@@ -67,7 +67,8 @@ fn any_mix_of_versions_and_framings_reads_back() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..1000 {
         let (structs, dump) = random_dump(&mut random);
-        assert_eq!(read(Trickle(&dump, random.usize(1..900))), (structs, None));
+        let (found, error) = read(Trickle(&dump, random.usize(1..900)));
+        assert!(found == structs && error.is_none(), "{error:?}: {dump:?}");
     }
 }
 
