@@ -29,7 +29,9 @@ const OFFSETS: [(&str, usize, usize); 14] = [
 fn fixture(version: u16, bytes: usize) -> Vec<u8> {
     let mut raw = vec![0; bytes];
     let mut put = |at: usize, value: &[u8]| {
-        raw.get_mut(at..at + value.len()).map(|field| field.copy_from_slice(value));
+        if let Some(field) = raw.get_mut(at..at + value.len()) {
+            field.copy_from_slice(value);
+        }
     };
     put(0, &version.to_ne_bytes());
     put(9, &(-5i8).to_ne_bytes());
