@@ -4,13 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
 
 use crate::check::eventually;
-use crate::{Guard, Usage, json_lines, wait_until};
+use crate::{Guard, Usage, json_lines, wait_until, workload, workload_path};
 
 /// A cgroup v2 directory. Dropping it kills everything inside and removes it.
 pub struct Cgroup {
@@ -89,6 +89,17 @@ impl Cgroup {
         let status = process.wait().status;
         assert!(status.success(), "{command:?}: {status}");
         json_lines(&output)
+    }
+
+    /// Runs `workload` with these arguments inside from its first instruction to its last, so that
+    /// [`cpu_ns`](Self::cpu_ns) is exact. Gives its JSON lines, then its `wait4` figures.
+    #[track_caller]
+    pub fn run_whole(&self, arguments: &str) -> Vec<Value> {
+        let mut command = workload("start --cgroup");
+        command.arg(&self.path).arg("--").arg(workload_path()).args(arguments.split_whitespace());
+        let output = command.stderr(Stdio::inherit()).output().expect("run the workload");
+        assert!(output.status.success(), "{command:?}: {}", output.status);
+        json_lines(&output.stdout)
     }
 
     /// The CPU time of all that ever ran inside, from `cpu.stat`.

@@ -17,9 +17,12 @@ mod usage;
 
 pub use agent::Agent;
 pub use cgroup::Cgroup;
-pub use check::{DEADLINE, assert_close, wait_until};
+pub use check::{DEADLINE, assert_close, assert_promptly, turn, wait_until};
 pub use guard::Guard;
 pub use machine::{KIB, MIB, MILLISECOND, allowed_cpus, in_guest, pin_to, scaled, skip};
-pub use programs::{install_program, shell, tally, tally_path, workload, workload_path};
+pub use programs::{
+    NOBODY, install_program, public_directory, shell, tally, tally_as_nobody, tally_path, workload,
+    workload_path,
+};
 pub use stream::{Record, Stream, json_lines};
 pub use usage::Usage;

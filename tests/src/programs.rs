@@ -1,8 +1,15 @@
 //! Finds the programs that tests run.
 
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+/// The user and group id of an account without privileges.
+pub const NOBODY: u32 = 65534;
 
 /// `TALLY_BIN`, or else the `tally` in this test's own target directory.
 pub fn tally_path() -> PathBuf {
@@ -55,4 +62,25 @@ pub fn install_program(path: &Path, contents: &[u8]) {
     let mut writer = writer.arg(path).stdin(Stdio::piped()).spawn().expect("start sh");
     writer.stdin.as_mut().unwrap().write_all(contents).expect("write the program");
     assert!(writer.wait().unwrap().success(), "cannot write {}", path.display());
+}
+
+/// A scratch directory that every user may write to.
+pub fn public_directory() -> TempDir {
+    let directory = TempDir::new().expect("make a directory");
+    std::fs::set_permissions(&directory, PermissionsExt::from_mode(0o777)).unwrap();
+    directory
+}
+
+/// The binary under test, run without privileges from a copy in a [`public_directory`], since the
+/// original may lie in root's home.
+pub fn tally_as_nobody(directory: &TempDir) -> Command {
+    let copy = directory.path().join("tally");
+    if !copy.exists() {
+        install_program(&copy, &std::fs::read(tally_path()).unwrap());
+    }
+    let mut command = Command::new(copy);
+    if nix::unistd::geteuid().is_root() {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command
 }

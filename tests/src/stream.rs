@@ -1,7 +1,8 @@
 //! Records, and the rules that every stream keeps.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::time::SystemTime;
 
 use serde_json::Value;
 
@@ -14,6 +15,11 @@ pub trait Record {
     fn number(&self, field: &str) -> u64;
     fn text(&self, field: &str) -> &str;
     fn argv(&self) -> Vec<&str>;
+
+    #[track_caller]
+    fn time(&self, field: &str) -> SystemTime {
+        humantime::parse_rfc3339(self.text(field)).expect("an RFC 3339 time")
+    }
 
     #[track_caller]
     fn pid(&self) -> u32 {
@@ -110,6 +116,11 @@ impl Stream {
         let exits = self.of_pid("exit", pid);
         assert!(exits.len() == 1, "pid {pid} has the exits {exits:?}; {}", self.stop());
         exits[0]
+    }
+
+    /// Every process's exit, by pid. Where a pid was reused, the later one.
+    pub fn exits_by_pid(&self) -> HashMap<u32, &Value> {
+        self.exits().into_iter().map(|exit| (exit.pid(), exit)).collect()
     }
 
     /// Sums a field over the records that have it: those of one type, or with `None` all.
