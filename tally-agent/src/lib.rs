@@ -8,6 +8,8 @@ pub mod event;
 pub mod filter;
 pub mod model;
 pub mod output;
+pub mod pipeline;
+pub mod probe;
 pub mod report;
 pub mod sink;
 pub mod source;

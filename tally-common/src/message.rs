@@ -1,6 +1,6 @@
 //! What the probes send. Times are nanoseconds on the boot clock.
 //!
-//! A message is a header, which starts with its [`Kind`], and then text. A path in that text is
+//! A message is a header and then text. A path in that text is
 //! its names from the last to the first, each ended by a NUL. An empty name stands for the root.
 
 use bytemuck::{Pod, Zeroable};
@@ -29,7 +29,7 @@ macro_rules! codes {
 }
 
 codes! {
-    /// Which header a message has.
+    /// Which header a message in the lifecycle ring has.
     Kind {
         /// A [`Fork`].
         FORK = 1,
@@ -41,10 +41,6 @@ codes! {
         EXIT = 4,
         /// A [`Report`] without text, of a process that left the scope and has ended.
         EXIT_OUT_OF_SCOPE = 5,
-        /// A [`Thread`].
-        THREAD = 6,
-        /// A [`Fault`].
-        FAULT = 7,
     }
 }
 
@@ -201,16 +197,14 @@ codes! {
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Fault {
-    pub kind: Kind,
-    pub tid: u32,
     pub process: ProcessKey,
     pub time_ns: u64,
     /// Into the file, or else into the mapping; [`Self::NO_OFFSET`] if that is not known.
     pub offset: u64,
     pub site: Site,
     pub access: Access,
+    pub tid: u32,
     pub major: u32,
-    pub _padding: u32,
 }
 
 impl Fault {

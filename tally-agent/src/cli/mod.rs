@@ -3,6 +3,7 @@
 pub mod privacy;
 mod snapshot;
 mod taskstats;
+pub mod trace;
 
 pub mod filter;
 pub mod output;

@@ -77,3 +77,11 @@ sparse! {
         pub exits_lost: u64,
     }
 }
+
+impl Loss {
+    /// A loss of `count` things, unless that is none.
+    pub fn of(stage: &'static str, what: &'static str, count: u64) -> Option<Self> {
+        let (stage, what) = (Text::new_static(stage), Text::new_static(what));
+        (count > 0).then_some(Self { stage, what, count, ..Self::default() })
+    }
+}

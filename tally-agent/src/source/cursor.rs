@@ -73,6 +73,10 @@ impl<R: Ring> Cursor<R> {
         Ok(delivered)
     }
 
+    pub fn rings(&self) -> &[R] {
+        &self.rings
+    }
+
     /// Stops collection. Events already in the rings stay there until [`Self::resume`].
     pub fn pause(&mut self) -> Result<(), R::Error> {
         self.set_paused(true)

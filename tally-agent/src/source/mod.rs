@@ -1,7 +1,10 @@
 //! Where facts come from.
 
+pub mod clock;
 pub mod cursor;
+pub mod kernel;
 pub mod proc;
+pub mod sampler;
 pub mod stream;
 pub mod taskstats;
 pub mod users;

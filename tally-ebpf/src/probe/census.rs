@@ -3,7 +3,7 @@
 
 use core::ffi::c_void;
 
-use tally_common::message::{Counter, Kind, Thread, Usage};
+use tally_common::message::{Counter, Thread, Usage};
 
 use crate::accounts::{self, Meeting};
 use crate::atomic::Atomic;
@@ -33,10 +33,11 @@ pub extern "C" fn tally_census(visit: &Visit) -> u32 {
 #[inline(always)]
 fn report_thread(task: Task, output: *mut c_void) -> Option<()> {
     // An exiting thread enrols itself, in the exit hook.
-    if task.is_exiting() {
-        return None;
-    }
-    let process = accounts::enrol(task, Meeting::Life)?;
+    let process = if task.is_exiting() {
+        accounts::find(task.group()?)?
+    } else {
+        accounts::enrol(task, Meeting::Life)?
+    };
     if !scope::is_wanted(task) {
         // The agent forgets a process that a census does not list.
         process.account.described = 0;
@@ -48,7 +49,6 @@ fn report_thread(task: Task, output: *mut c_void) -> Option<()> {
     let text_length = message.text().length() - size_of::<Thread>() as u64;
     let thread = message.header();
     thread.text_length = text_length;
-    thread.report.kind = Kind::THREAD;
     accounts::fill_report(&mut thread.report, process, task.group()?);
     let account = &mut thread.report.account;
     task.leader()?.read_persona(&mut account.persona);

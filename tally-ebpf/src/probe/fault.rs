@@ -5,7 +5,7 @@ use core::arch::asm;
 use aya_ebpf::EbpfContext;
 use aya_ebpf::macros::{btf_tracepoint, perf_event};
 use aya_ebpf::programs::{BtfTracePointContext, PerfEventContext};
-use tally_common::message::{Access, Fault, Kind, Site};
+use tally_common::message::{Access, Fault, Site};
 
 use crate::atomic::Atomic;
 use crate::emit::{Message, Sender};
@@ -86,7 +86,6 @@ fn send_fault(address: u64, access: Access, major: bool) {
     let sent = Message::<Fault>::begin(sender).is_some_and(|mut message| {
         let Mapping { site, offset, file } = task.locate(address);
         *message.header() = Fault {
-            kind: Kind::FAULT,
             tid: task.tid(),
             process: process.account.process,
             time_ns: kernel::now_ns(),
@@ -94,7 +93,6 @@ fn send_fault(address: u64, access: Access, major: bool) {
             site,
             access,
             major: major.into(),
-            _padding: 0,
         };
         if site == Site::FILE {
             file.push(message.text());

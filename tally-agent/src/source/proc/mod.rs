@@ -44,6 +44,13 @@ impl Proc {
         numbered_entries(&self.root)
     }
 
+    /// The process that a thread belongs to.
+    pub fn process_of(&self, tid: u32) -> io::Result<u32> {
+        let status = read_whole(&self.folder(tid).join("status"))?;
+        let [tgid] = table::values(&status, ["Tgid"]);
+        tgid.and_then(|text| table::numbers(text).next()).map(|pid| pid as u32).ok_or_else(gone)
+    }
+
     fn folder(&self, pid: u32) -> PathBuf {
         self.root.join(itoa::Buffer::new().format(pid))
     }

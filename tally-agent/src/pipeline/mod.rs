@@ -1,0 +1,180 @@
+//! The agent's loop: on a timer, drain the rings into the model and its records into a consumer.
+
+mod drain;
+mod wake;
+
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use tokio::time::{MissedTickBehavior, interval, sleep};
+
+use crate::event::{self, Body, Consumer, Loss, Record, Start};
+use crate::model::argv::ArgvPolicy;
+use crate::model::{FaultPolicy, Names, Table};
+use crate::probe::{self, Faults, Probes};
+use crate::source::clock::{self, BootTime};
+use crate::source::proc::Proc;
+use crate::source::sampler::Sampler;
+use crate::source::users::Users;
+use wake::Wake;
+
+/// How long a message can wait in a ring. Batches are what make a process cheap.
+const TICK: Duration = Duration::from_millis(100);
+/// How often the kernel is asked whether it skipped a probe.
+const SKIP_CHECK: Duration = Duration::from_secs(1);
+/// How long a stop waits for /proc, and for processes that are leaving their CPU.
+const GRACE: Duration = Duration::from_millis(500);
+
+#[derive(Clone)]
+pub struct Settings {
+    pub probes: probe::Settings,
+    pub argv_policy: ArgvPolicy,
+    pub sample_interval: Duration,
+}
+
+/// Attached probes, and the model that makes records of what they see.
+pub struct Agent {
+    probes: Probes,
+    table: Table,
+    start: Start,
+    boot_time: BootTime,
+    sample_interval: Duration,
+}
+
+impl Agent {
+    /// Loads and attaches the probes. It leaves no thread running, so that the caller can still
+    /// drop privileges for the whole process.
+    pub fn attach(settings: Settings) -> Result<Self> {
+        let probes = Probes::attach(&settings.probes)?;
+        release_free_memory();
+        let boot_id = procfs::sys::kernel::random::boot_id().context("cannot read the boot id")?;
+        let mut users = Users::default();
+        let users = Box::new(move |uid| users.name(uid));
+        let names = Names::new(&boot_id, probes.armed_at_ns, settings.argv_policy, users);
+        let faults = FaultPolicy {
+            period: settings.probes.fault_period.into(),
+            events: settings.probes.faults == Faults::Events,
+        };
+        let start = Start {
+            schema: event::SCHEMA,
+            version: env!("CARGO_PKG_VERSION").into(),
+            kernel: Some(nix::sys::utsname::uname()?.release().to_string_lossy().into()),
+            boot_id: Some(boot_id.trim().into()),
+            unavailable: probes.unavailable.clone(),
+            continued: false,
+        };
+        Ok(Self {
+            table: Table::new(names, probes.measured.clone(), faults),
+            probes,
+            start,
+            boot_time: BootTime::read(),
+            sample_interval: settings.sample_interval,
+        })
+    }
+
+    /// Gives the consumer `start`, then records until `stop` resolves, then the last samples.
+    /// `stop` is first polled after `start`.
+    pub async fn run(
+        mut self,
+        consumer: &mut impl Consumer,
+        stop: impl Future<Output = ()>,
+    ) -> Result<()> {
+        let mut sampler = Sampler::start(Proc::default())?;
+        let wake = Wake::new(&self.probes)?;
+        self.census(&mut sampler, consumer)?;
+        consumer.accept(&Record::now(Body::Start(self.start.clone())));
+        consumer.flush()?;
+
+        let (mut stop, mut ticks) = (pin!(stop), interval(TICK));
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut last_census, mut last_skip_check) = (Instant::now(), Instant::now());
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut stop => break,
+                _ = ticks.tick() => {}
+                () = wake.filling() => {}
+            }
+            self.step(&mut sampler, consumer)?;
+            if is_due(&mut last_census, self.sample_interval) {
+                self.census(&mut sampler, consumer)?;
+            }
+            if is_due(&mut last_skip_check, SKIP_CHECK) {
+                report(self.probes.take_skips()?, consumer);
+            }
+            sampler.request(self.table.due_looks(clock::boot_ns()));
+            consumer.flush()?;
+        }
+        self.finish(sampler, consumer).await
+    }
+
+    /// Readings are taken before the rings are drained and used after, so that by then any exit or
+    /// exec that came before them is known.
+    fn step(&mut self, sampler: &mut Sampler, consumer: &mut impl Consumer) -> Result<()> {
+        self.table.set_boot_time(self.boot_time.current());
+        while let Some(reading) = sampler.take() {
+            self.table.stage(reading);
+        }
+        drain::drain(&mut self.probes, &mut self.table, consumer)?;
+        self.table.settle(&mut |record| consumer.accept(record));
+        report(self.probes.take_losses()?, consumer);
+        if sampler.is_stuck() {
+            self.give_up_on(sampler, consumer);
+            // The old thread ends by itself once its process lets go.
+            *sampler = Sampler::start(Proc::default())?;
+        }
+        Ok(())
+    }
+
+    fn census(&mut self, sampler: &mut Sampler, consumer: &mut impl Consumer) -> Result<()> {
+        let mut emit = |record: &Record| consumer.accept(record);
+        self.probes.census(|thread| self.table.apply(thread, &mut emit))?;
+        sampler.request(self.table.end_census(&mut emit));
+        Ok(())
+    }
+
+    fn give_up_on(&mut self, sampler: &Sampler, consumer: &mut impl Consumer) {
+        self.table.stop_waiting(&mut |record| consumer.accept(record));
+        report(Loss::of("proc", "reading", sampler.unanswered() as u64), consumer);
+    }
+
+    async fn finish(mut self, mut sampler: Sampler, consumer: &mut impl Consumer) -> Result<()> {
+        let deadline = Instant::now() + GRACE;
+        self.step(&mut sampler, consumer)?;
+        self.census(&mut sampler, consumer)?;
+        loop {
+            self.step(&mut sampler, consumer)?;
+            let waiting = sampler.unanswered() > 0 || self.table.awaits_exit();
+            if !waiting || Instant::now() > deadline {
+                break;
+            }
+            consumer.flush()?;
+            sleep(Duration::from_millis(1)).await;
+        }
+        self.give_up_on(&sampler, consumer);
+        report(self.probes.take_skips()?, consumer);
+        consumer.flush()
+    }
+}
+
+fn report(losses: impl IntoIterator<Item = Loss>, consumer: &mut impl Consumer) {
+    losses.into_iter().for_each(|loss| consumer.accept(&Record::now(Body::Loss(loss))));
+}
+
+fn is_due(last: &mut Instant, period: Duration) -> bool {
+    let due = last.elapsed() >= period;
+    if due {
+        *last = Instant::now();
+    }
+    due
+}
+
+/// Parsing the kernel's BTF takes several times the agent's steady memory.
+fn release_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only returns free heap pages to the kernel.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -1,0 +1,61 @@
+//! What the running kernel offers, from its BTF and never from its release number.
+
+use anyhow::{Context, Result, bail};
+use tally_common::layout::{Field, Layout, WANTED};
+
+use super::btf::Btf;
+
+const BTF_PATH: &str = "/sys/kernel/btf/vmlinux";
+
+pub struct Kernel {
+    pub layout: Layout,
+    /// From Linux 6.16 the exit tracepoint fires while the address space is still there.
+    pub exit_tracepoint_has_memory: bool,
+    pub has_fault_tracepoint: bool,
+    pub can_find_vma: bool,
+}
+
+impl Kernel {
+    pub fn inspect() -> Result<Self> {
+        let bytes = std::fs::read(BTF_PATH).ok().with_context(|| {
+            format!(
+                "this kernel has no BTF at {BTF_PATH}: boot one built with CONFIG_DEBUG_INFO_BTF, \
+                 or use `tally taskstats listen --as-exits`"
+            )
+        })?;
+        let btf = Btf::parse(&bytes).with_context(|| format!("cannot use {BTF_PATH}"))?;
+        let mut layout = find_fields(&btf)?;
+        // The field is there even where nothing ever fills it.
+        if !btf.has_function("irqtime_account_irq") {
+            layout.0[Field::DelayIrq as usize] = Layout::ABSENT;
+        }
+        Ok(Self {
+            layout,
+            exit_tracepoint_has_memory: btf.tracepoint_arguments("sched_process_exit") == Some(2),
+            has_fault_tracepoint: cfg!(target_arch = "x86_64")
+                && btf.tracepoint_arguments("page_fault_user").is_some(),
+            can_find_vma: btf.has_function("bpf_find_vma"),
+        })
+    }
+}
+
+/// A wrong offset still loads and gives plausible numbers, so sizes are checked too.
+fn find_fields(btf: &Btf) -> Result<Layout> {
+    let mut layout = Layout::EMPTY;
+    for fields in WANTED.chunk_by(|a, b| a.structure == b.structure) {
+        let member = btf.structure(fields[0].structure);
+        for wanted in fields {
+            let mut members = wanted.paths.iter().filter_map(|path| member(path));
+            match members.find(|found| wanted.size.is_none_or(|size| size == found.size)) {
+                Some(found) => layout.0[wanted.field as usize] = found.offset,
+                None if wanted.required => bail!(
+                    "this kernel is not supported: it lacks {}.{}, or that has another size",
+                    wanted.structure,
+                    wanted.paths[0]
+                ),
+                None => {}
+            }
+        }
+    }
+    Ok(layout)
+}

@@ -1,0 +1,77 @@
+//! What the probes need from the host. Each failure is one sentence that says what to do.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
+use procfs::process::Process;
+
+const CAP_SYS_ADMIN: u64 = 1 << 21;
+const CAP_PERFMON_AND_BPF: u64 = 1 << 38 | 1 << 39;
+/// The kernel gives its first namespaces fixed inode numbers.
+const HOST_PID_NAMESPACE: u64 = 0xefff_fffc;
+const HOST_USER_NAMESPACE: u64 = 0xefff_fffd;
+
+pub fn privileges() -> Result<()> {
+    let held = Process::myself().and_then(|me| me.status()).context("cannot read /proc")?.capeff;
+    let capable = held & CAP_SYS_ADMIN != 0 || held & CAP_PERFMON_AND_BPF == CAP_PERFMON_AND_BPF;
+    ensure!(
+        capable && is_in_namespace("user", HOST_USER_NAMESPACE),
+        "loading probes needs root on the host: run this with sudo"
+    );
+    Ok(())
+}
+
+/// The probes report the host's pids, which would name other processes in a nested /proc.
+pub fn pid_namespace() -> Result<()> {
+    ensure!(
+        is_in_namespace("pid", HOST_PID_NAMESPACE),
+        "this is a nested pid namespace, and tally needs the host's: \
+         run it on the host, or in a container with --pid=host"
+    );
+    Ok(())
+}
+
+/// A kernel built without that kind of namespace has only the host's.
+fn is_in_namespace(kind: &str, inode: u64) -> bool {
+    fs::metadata(format!("/proc/self/ns/{kind}")).ok().is_none_or(|found| found.ino() == inode)
+}
+
+pub fn lockdown() -> Result<()> {
+    let modes = fs::read_to_string("/sys/kernel/security/lockdown").unwrap_or_default();
+    ensure!(
+        !modes.contains("[confidentiality]"),
+        "kernel lockdown forbids probes to read kernel memory: boot with lockdown=integrity"
+    );
+    Ok(())
+}
+
+/// The kernel lists the v2 hierarchy only once somebody has mounted it.
+pub fn has_cgroup_v2() -> bool {
+    let lines = fs::read("/proc/self/cgroup").unwrap_or_default();
+    lines.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"0::"))
+}
+
+pub fn delay_accounting_is_on() -> bool {
+    fs::read("/proc/sys/kernel/task_delayacct").is_ok_and(|value| value.starts_with(b"1"))
+}
+
+/// A cgroup's id is its directory's inode number.
+pub fn cgroup_id(directory: &Path) -> Result<u64> {
+    let name = directory.display();
+    let found = fs::metadata(directory).with_context(|| format!("cannot use the cgroup {name}"))?;
+    ensure!(
+        found.is_dir() && statfs(directory)?.filesystem_type() == CGROUP2_SUPER_MAGIC,
+        "{name} is not a cgroup v2 directory: `findmnt -t cgroup2` shows where those are"
+    );
+    Ok(found.ino())
+}
+
+pub fn process_exists(pid: u32) -> Result<()> {
+    let status = crate::source::proc::Proc::default().process_of(pid);
+    let process = status.ok().with_context(|| format!("there is no process {pid}"))?;
+    ensure!(process == pid, "{pid} is a thread: give the pid of its process, {process}");
+    Ok(())
+}

@@ -1,0 +1,38 @@
+//! The one ring through which forks, execs and exits arrive in order.
+
+use std::os::fd::{AsRawFd, RawFd};
+
+use anyhow::Result;
+use aya::maps::{Map, MapData, RingBuf};
+
+use super::Message;
+
+pub struct Lifecycle {
+    ring: RingBuf<MapData>,
+    capacity_bytes: usize,
+}
+
+impl Lifecycle {
+    pub fn new(map: Map, capacity_bytes: u32) -> Result<Self> {
+        Ok(Self { ring: map.try_into()?, capacity_bytes: capacity_bytes as usize })
+    }
+
+    /// Delivers at least everything that is in the ring now. It stops after one ring's worth, so
+    /// that a storm cannot hold it for ever.
+    pub fn drain(&mut self, mut deliver: impl FnMut(Message) -> Result<()>) -> Result<()> {
+        let mut read_bytes = 0;
+        while read_bytes < self.capacity_bytes
+            && let Some(record) = self.ring.next()
+        {
+            read_bytes += record.len();
+            deliver(Message::parse(&record)?)?;
+        }
+        Ok(())
+    }
+}
+
+impl AsRawFd for Lifecycle {
+    fn as_raw_fd(&self) -> RawFd {
+        self.ring.as_raw_fd()
+    }
+}
