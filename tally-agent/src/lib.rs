@@ -3,9 +3,11 @@
 //! Data flows one way: probes → [`source`] → model → encode → sink.
 
 pub mod cli;
+pub mod doctor;
 pub mod encode;
 pub mod event;
 pub mod filter;
+pub mod launch;
 pub mod model;
 pub mod output;
 pub mod pipeline;

@@ -4,7 +4,9 @@ use core::ffi::c_void;
 use core::marker::PhantomData;
 use core::ptr::from_ref;
 
-use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP, BPF_RB_RING_SIZE};
+use aya_ebpf::bindings::{
+    BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP, BPF_RB_RING_SIZE,
+};
 use aya_ebpf::helpers::generated as helper;
 use tally_common::control::Lost;
 use tally_common::message::{MAX_ARGV, Thread};
@@ -113,7 +115,8 @@ impl Scratch {
     #[inline(always)]
     pub fn push_name(&mut self, address: u64) -> bool {
         // SAFETY: there is room past any masked length, and the helper checks the source.
-        let copied = unsafe { helper::bpf_probe_read_kernel_str(self.end(), MAX_NAME, address as _) };
+        let copied =
+            unsafe { helper::bpf_probe_read_kernel_str(self.end(), MAX_NAME, address as _) };
         self.length = self.length.get().wrapping_add(copied as u64);
         copied > 0
     }

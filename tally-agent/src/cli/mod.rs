@@ -1,12 +1,14 @@
 //! The command line: one file of arguments and wiring per command.
 
+mod doctor;
+pub mod filter;
+pub mod output;
 pub mod privacy;
+mod run;
 mod snapshot;
 mod taskstats;
 pub mod trace;
-
-pub mod filter;
-pub mod output;
+mod watch;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -28,6 +30,12 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Stream one record for every process that exits
+    Watch(watch::Args),
+    /// Run a command, and account for every process that it starts
+    Run(run::Args),
+    /// Check that tally works on this host, and say what its records will lack
+    Doctor,
     /// Print a sample of live processes, from /proc (needs no root)
     Snapshot(snapshot::Args),
     /// Print the kernel's taskstats as JSON lines, from a dump or live
@@ -38,6 +46,9 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Watch(args) => args.run(),
+            Self::Run(args) => Ok(args.run()),
+            Self::Doctor => doctor::run(),
             Self::Snapshot(args) => args.run(),
             Self::Taskstats(command) => command.run(),
         }

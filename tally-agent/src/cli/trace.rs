@@ -8,6 +8,7 @@ use bytesize::ByteSize;
 use clap::value_parser;
 
 use super::privacy::PrivacyArgs;
+use crate::model::argv::ArgvPolicy;
 use crate::pipeline::Settings;
 use crate::probe::{self, Faults, Tree};
 
@@ -64,16 +65,17 @@ impl TraceArgs {
 
 impl ProbeArgs {
     pub fn settings(&self, tree: Tree) -> Settings {
+        let argv_policy = self.privacy.policy();
         let probes = probe::Settings {
             cgroup: None,
             tree,
             faults: self.faults,
             fault_period: self.fault_period,
-            capture_argv: !self.privacy.no_argv,
+            capture_argv: !matches!(argv_policy, ArgvPolicy::Omit),
             ring_bytes: self.ring_size,
             max_tasks: self.max_tasks,
         };
-        Settings { probes, argv_policy: self.privacy.policy(), sample_interval: self.sample_interval }
+        Settings { probes, argv_policy, sample_interval: self.sample_interval }
     }
 }
 

@@ -51,7 +51,8 @@ impl Footprint {
 
     /// The exit's `smaps` and `smaps_skipped`.
     pub fn at_exit(self, exit_ns: u64) -> (Option<Smaps>, bool) {
-        let with_age = |(smaps, at_ns)| Smaps { age_ns: Some(exit_ns.saturating_sub(at_ns)), ..smaps };
+        let with_age =
+            |(smaps, at_ns)| Smaps { age_ns: Some(exit_ns.saturating_sub(at_ns)), ..smaps };
         (self.highest.map(with_age), self.skipped)
     }
 }

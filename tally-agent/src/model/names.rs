@@ -65,7 +65,8 @@ impl Names {
     }
 
     pub fn placement(&mut self, raw: RawPath) -> Placement {
-        self.cgroups.get(raw, |raw| raw.to_text().map(|path| cgroup::placement(&path)).unwrap_or_default())
+        self.cgroups
+            .get(raw, |raw| raw.to_text().map(|path| cgroup::placement(&path)).unwrap_or_default())
     }
 
     pub fn image(&mut self, header: &RawImage, text: ImageText) -> Image {

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 
 use tally_common::message::{ProcessKey, Report, Thread};
 
+use super::names::Image;
 use super::{Purpose, Reading, Request, Table};
 use crate::event::{Body, Placement, Record, Sample};
 use crate::source::kernel::RawPath;
@@ -29,9 +30,19 @@ struct Pending {
     /// Its `unreported_cpu_ns` is the time that this sample is to report.
     report: Report,
     placement: Placement,
+    /// The image at the census, if an exec has replaced it since.
+    replaced_image: Option<Image>,
 }
 
 impl Sampling {
+    pub fn note_replaced(&mut self, image: Image) {
+        if let Some(pending) = &mut self.pending
+            && pending.report.account.persona.exec_id == image.exec_id
+        {
+            pending.replaced_image = Some(image);
+        }
+    }
+
     pub fn unwritten_cpu_ns(&self) -> u64 {
         self.pending.as_ref().map_or(0, |pending| pending.report.account.unreported_cpu_ns)
     }
@@ -46,7 +57,7 @@ impl Table {
         if !std::mem::replace(&mut sampling.listed, true) {
             sampling.pending = None;
         }
-        let first = || Box::new(Pending { report: thread.report, placement });
+        let first = || Box::new(Pending { report: thread.report, placement, replaced_image: None });
         let account = &mut sampling.pending.get_or_insert_with(first).report.account;
         account.unreported_cpu_ns = unwritten_ns + thread.cpu_delta_ns;
         account.threads_started = thread.report.account.threads_started;
@@ -60,7 +71,8 @@ impl Table {
         let (mut requests, mut gone) = (Vec::new(), Vec::new());
         for (&key, process) in &mut self.processes {
             let sampling = &mut process.sampling;
-            sampling.missed = if std::mem::take(&mut sampling.listed) { 0 } else { sampling.missed + 1 };
+            sampling.missed =
+                if std::mem::take(&mut sampling.listed) { 0 } else { sampling.missed + 1 };
             // One census can miss a process whose exit is on its way. After two it was lost.
             if sampling.missed == 2 {
                 gone.push(key);
@@ -151,7 +163,7 @@ impl Table {
         process.sampling.requested = false;
         let Some(pending) = process.sampling.pending.take() else { return };
         process.sampling.has_sample = true;
-        let Pending { report, placement } = *pending;
+        let Pending { report, placement, replaced_image } = *pending;
         let mut sample = Sample { counters: self.measured.counters(&report), ..Sample::default() };
         if let Some(Reading { sizes, smaps, smaps_skipped, image, .. }) = reading {
             if let (None, Some(found)) = (&process.image, image) {
@@ -160,7 +172,8 @@ impl Table {
             sizes.inspect(|sizes| sizes.fill(&mut sample));
             (sample.smaps, sample.smaps_skipped) = (smaps, smaps_skipped);
         }
-        sample.identity = self.names.identity(&report.account, process.image.clone(), placement);
+        let image = replaced_image.or_else(|| process.image.clone());
+        sample.identity = self.names.identity(&report.account, image, placement);
         emit(&Record { time: self.names.time(report.time_ns), body: Body::Sample(sample) });
     }
 }

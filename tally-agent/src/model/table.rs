@@ -71,11 +71,13 @@ impl Table {
             }
             Message::Image(header, text) => {
                 let image = self.names.image(header, text);
-                let known = &mut self.process(header.process).image;
+                let Process { image: known, sampling, .. } = self.process(header.process);
                 // By its exit a program may have rewritten its arguments, so an earlier copy wins.
                 let has_earlier = known.as_ref().is_some_and(|it| it.exec_id == image.exec_id);
-                if header.kind == Kind::EXEC || !has_earlier {
-                    *known = Some(image);
+                if (header.kind == Kind::EXEC || !has_earlier)
+                    && let Some(replaced) = known.replace(image)
+                {
+                    sampling.note_replaced(replaced);
                 }
             }
             Message::Exit(report, cgroup) => emit(&self.exit(report, cgroup)),
@@ -112,7 +114,8 @@ impl Table {
         let mut outcome = Outcome::from_wait_status(account.persona.wait_status as i32);
         // The killer also marks a process that was dying anyway.
         outcome.oom_killed = report.oom_marked != 0 && outcome.signal == Some(libc::SIGKILL as u8);
-        let faults = [Counter::MinorFaults, Counter::MajorFaults].map(|it| account.usage[it as usize]);
+        let faults =
+            [Counter::MinorFaults, Counter::MajorFaults].map(|it| account.usage[it as usize]);
         let placement = self.placement(cgroup);
         let exit = Exit {
             identity: self.names.identity(account, image, placement),

@@ -158,6 +158,11 @@ impl Agent {
     }
 }
 
+/// The runtime that [`Agent::run`] needs. One thread does it all, so no work changes CPU.
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
 fn report(losses: impl IntoIterator<Item = Loss>, consumer: &mut impl Consumer) {
     losses.into_iter().for_each(|loss| consumer.accept(&Record::now(Body::Loss(loss))));
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::fd::{AsFd, AsRawFd};
 
 use anyhow::{Context, Result};
+use aya::maps::Map;
 use aya::programs::perf_event::{PerfEventConfig, PerfEventScope, SamplePolicy, SoftwareEvent};
 use aya::programs::{BtfTracePoint, FEntry, Iter, KProbe, PerfEvent, Program, ProgramError};
 use aya::{Btf, Ebpf};
@@ -119,6 +120,10 @@ impl Hooks {
         self.note(name, "fault");
         self.perf_cpus = Some(online);
         Ok(())
+    }
+
+    pub fn take_map(&mut self, name: &str) -> Result<Map> {
+        self.ebpf.take_map(name).with_context(|| format!("the probes have no map {name}"))
     }
 
     /// Starts a walk over every live thread.

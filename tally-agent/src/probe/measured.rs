@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use tally_common::layout::Field;
 use tally_common::message::Counter;
 
@@ -42,13 +43,10 @@ pub fn survey(
     };
     let mut measured = Measured::everything(page_bytes());
 
-    let has_delays =
-        needs(kernel.layout.has(Field::TaskDelays), &["delays"], "needs CONFIG_TASK_DELAY_ACCT")
-            && needs(
-                preflight::delay_accounting_is_on(),
-                &["delays"],
-                "delay accounting is off: `sysctl kernel.task_delayacct=1` turns it on",
-            );
+    let reason = |check: Result<()>| check.err().map(|error| error.to_string()).unwrap_or_default();
+    let (no_delays, no_cgroups) =
+        (reason(preflight::delay_accounting()), reason(preflight::cgroup_v2()));
+    let has_delays = needs(no_delays.is_empty(), &["delays"], &no_delays);
     for (counter, field, name) in OPTIONAL {
         let kept = kernel.layout.has(field);
         measured.counters[counter as usize] = kept;
@@ -71,11 +69,8 @@ pub fn survey(
         &["peak_rss_bytes", "exe_deleted"],
         "before Linux 6.16 it needs CONFIG_TASKSTATS, and fentry or kprobes",
     );
-    measured.cgroups = needs(
-        preflight::has_cgroup_v2(),
-        &["cgroup", "container_id", "pod_uid", "unit"],
-        "cgroup v2 is not mounted: boot with systemd.unified_cgroup_hierarchy=1",
-    );
+    measured.cgroups =
+        needs(no_cgroups.is_empty(), &["cgroup", "container_id", "pod_uid", "unit"], &no_cgroups);
     needs(settings.capture_argv, &["argv"], "--no-argv");
     (measured, unavailable)
 }

@@ -13,7 +13,6 @@ pub use settings::{Faults, Settings, Tree};
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use aya::maps::Map;
 use aya::{Ebpf, EbpfLoader};
 use aya_log::EbpfLogger;
 use tally_common::control;
@@ -52,7 +51,8 @@ impl Probes {
         let mut ebpf = load(&kernel, settings, cpus)?;
 
         let logger = is_verbose().then(|| EbpfLogger::init(&mut ebpf)).transpose()?;
-        let mut map = |name| take_map(&mut ebpf, name);
+        let mut hooks = Hooks::attach(ebpf, &kernel, settings)?;
+        let mut map = |name| hooks.take_map(name);
         let lifecycle = Lifecycle::new(map("LIFECYCLE")?, settings.ring_bytes(cpus))?;
         let mut shared = SharedState::new(map("SHARED")?)?;
         let faults = FaultRing::create_all(
@@ -61,9 +61,9 @@ impl Probes {
             [map("FAULT_RINGS")?, map("FAULTS_LOST")?, map("FAULTS_PAUSED")?],
         )?;
 
-        let hooks = Hooks::attach(ebpf, &kernel, settings)?;
         let armed_at_ns = shared.arm()?;
-        let (measured, unavailable) = measured::survey(&kernel, settings, hooks.sees_memory_at_exit);
+        let (measured, unavailable) =
+            measured::survey(&kernel, settings, hooks.sees_memory_at_exit);
         let faults = Cursor::new(faults);
         Ok(Self { lifecycle, faults, measured, unavailable, armed_at_ns, hooks, shared, logger })
     }
@@ -123,10 +123,6 @@ fn load(kernel: &Kernel, settings: &Settings, cpus: u32) -> Result<Ebpf> {
         .map_max_entries("FAULTS_PAUSED", cpus)
         .load(OBJECT)
         .context("cannot load the probes")
-}
-
-fn take_map(ebpf: &mut Ebpf, name: &str) -> Result<Map> {
-    ebpf.take_map(name).with_context(|| format!("the probes have no map {name}"))
 }
 
 fn is_verbose() -> bool {

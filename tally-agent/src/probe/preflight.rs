@@ -49,13 +49,24 @@ pub fn lockdown() -> Result<()> {
 }
 
 /// The kernel lists the v2 hierarchy only once somebody has mounted it.
-pub fn has_cgroup_v2() -> bool {
+pub fn cgroup_v2() -> Result<()> {
     let lines = fs::read("/proc/self/cgroup").unwrap_or_default();
-    lines.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"0::"))
+    ensure!(
+        lines.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"0::")),
+        "without cgroup v2 there is no cgroup, container_id, pod_uid or unit: \
+         boot with systemd.unified_cgroup_hierarchy=1"
+    );
+    Ok(())
 }
 
-pub fn delay_accounting_is_on() -> bool {
-    fs::read("/proc/sys/kernel/task_delayacct").is_ok_and(|value| value.starts_with(b"1"))
+pub fn delay_accounting() -> Result<()> {
+    let switch = fs::read("/proc/sys/kernel/task_delayacct").ok();
+    let switch = switch.context("there are no delays: they need CONFIG_TASK_DELAY_ACCT")?;
+    ensure!(
+        switch.starts_with(b"1"),
+        "without delay accounting there are no delays: `sysctl kernel.task_delayacct=1` turns it on"
+    );
+    Ok(())
 }
 
 /// A cgroup's id is its directory's inode number.

@@ -33,7 +33,8 @@ impl Task {
         let Some(mut node) = self.cgroup_node() else { return };
         for _ in 0..MAX_CGROUP_DEPTH {
             let Some(parent) = node.follow(Field::NodeParent) else { return text.push_root() };
-            if !text.push_name(node.read(Field::NodeName)) || text.length() - start > MAX_PATH as u64
+            if !text.push_name(node.read(Field::NodeName))
+                || text.length() - start > MAX_PATH as u64
             {
                 break;
             }

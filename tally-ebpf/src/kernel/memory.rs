@@ -79,7 +79,8 @@ extern "C" fn visit_mapping(_task: *mut u8, vma: *mut u8, search: &mut Search) -
         found.offset += vma.read::<u64>(Field::VmaFilePage) << (setting!(page_shift) & 63);
         found.file = Path::of_file(file);
     } else {
-        found.site = if (start..=end).contains(&search.stack_top) { Site::STACK } else { Site::ANON };
+        found.site =
+            if (start..=end).contains(&search.stack_top) { Site::STACK } else { Site::ANON };
     }
     0
 }
@@ -90,7 +91,8 @@ impl Memory {
     #[inline(always)]
     pub fn peak_pages(self) -> u64 {
         let pages = |field| self.0.read::<i64>(field).max(0) as u64;
-        let now = pages(Field::MmFilePages) + pages(Field::MmAnonPages) + pages(Field::MmShmemPages);
+        let now =
+            pages(Field::MmFilePages) + pages(Field::MmAnonPages) + pages(Field::MmShmemPages);
         now.max(self.0.read(Field::MmPeakPages))
     }
 

@@ -64,7 +64,11 @@ fn peek<T: Copy>(address: u64, field: Field) -> T {
     let source = address.wrapping_add(offset(field).into());
     // SAFETY: the helper checks the source and always fills `value`, which is an integer.
     unsafe {
-        helper::bpf_probe_read_kernel(value.as_mut_ptr().cast(), size_of::<T>() as u32, source as _);
+        helper::bpf_probe_read_kernel(
+            value.as_mut_ptr().cast(),
+            size_of::<T>() as u32,
+            source as _,
+        );
         value.assume_init()
     }
 }

@@ -222,7 +222,10 @@ impl Group {
     /// The user and system times that the kernel last showed.
     #[inline(always)]
     pub fn shown_times_ns(self) -> (u64, u64) {
-        (self.0.read_optional(Field::SignalShownUtime), self.0.read_optional(Field::SignalShownStime))
+        (
+            self.0.read_optional(Field::SignalShownUtime),
+            self.0.read_optional(Field::SignalShownStime),
+        )
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! The per-CPU rings of page faults, for a [`Cursor`](crate::source::cursor::Cursor) to read.
 
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -77,8 +77,8 @@ impl Ring for FaultRing {
     }
 }
 
-impl AsRawFd for FaultRing {
-    fn as_raw_fd(&self) -> RawFd {
-        self.ring.as_raw_fd()
+impl AsFd for FaultRing {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.ring.as_fd()
     }
 }

@@ -1,6 +1,6 @@
 //! The one ring through which forks, execs and exits arrive in order.
 
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd};
 
 use anyhow::Result;
 use aya::maps::{Map, MapData, RingBuf};
@@ -31,8 +31,8 @@ impl Lifecycle {
     }
 }
 
-impl AsRawFd for Lifecycle {
-    fn as_raw_fd(&self) -> RawFd {
-        self.ring.as_raw_fd()
+impl AsFd for Lifecycle {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.ring.as_fd()
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use super::{Proc, gone, read_whole, table};
-use crate::event::Smaps;
+use crate::event::{Sample, Smaps};
 
 /// Reading smaps holds the process's mmap lock for a time that grows with its resident pages.
 /// At this size its own `mmap` calls wait a few milliseconds.
@@ -29,6 +29,14 @@ impl Sizes {
     /// The process is too large for its smaps to be read unnoticed: set `smaps_skipped` instead.
     pub fn smaps_would_stall(&self) -> bool {
         self.rss_bytes > MAX_WALKED_RSS_BYTES || self.page_table_bytes > MAX_WALKED_PAGE_TABLE_BYTES
+    }
+
+    pub fn fill(&self, sample: &mut Sample) {
+        sample.rss_bytes = Some(self.rss_bytes);
+        sample.vsize_bytes = Some(self.vsize_bytes);
+        sample.text_bytes = Some(self.text_bytes);
+        sample.data_bytes = Some(self.data_bytes);
+        sample.stack_bytes = Some(self.stack_bytes);
     }
 
     pub(super) fn parse(status: &[u8]) -> Option<Self> {
