@@ -105,21 +105,21 @@ fn exe_is_the_file_that_really_ran() {
         ["script", "app", "app (deleted)"].map(|name| directory.join(name));
     install_program(&script, b"#!/bin/sh\nexit 0\n");
     let program = std::fs::read(workload_path()).unwrap();
-    let hold = |path| {
+    let hold = |path: &PathBuf| {
         install_program(path, &program);
         let mut process = cgroup.spawn(Command::new(path).args(["hold", "1"]));
         process.read_line();
         if path == &unlinked {
             std::fs::remove_file(path).unwrap();
         }
-        (process, path)
+        (process, path.clone())
     };
     let older = [hold(&unlinked), hold(&oddly_named)];
     let mut agent = Agent::watch(&cgroup, "");
-    let mut check = |(mut process, path): (Guard, &PathBuf)| {
+    let mut check = |(mut process, path): (Guard, PathBuf)| {
         let exit = agent.wait_for_exit(process.wait().pid);
         assert_eq!(exit["exe"], path.to_str().unwrap());
-        assert_eq!(exit.has("exe_deleted"), path == &unlinked, "{exit}");
+        assert_eq!(exit.has("exe_deleted"), path == unlinked, "{exit}");
     };
     older.into_iter().for_each(&mut check);
     [hold(&unlinked), hold(&oddly_named)].into_iter().for_each(&mut check);
