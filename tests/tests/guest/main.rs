@@ -11,3 +11,4 @@ mod machine;
 mod many_cpus;
 mod outcomes;
 mod swap;
+mod taskstats;

@@ -2,6 +2,7 @@
 
 mod major_faults;
 mod parallel_build;
+mod snapshot;
 mod taskstats;
 mod unprivileged;
 mod usage;

@@ -1,6 +1,8 @@
 //! Benchmarks, one file per area. Each compares contenders within one run.
 
 mod comparison;
+mod snapshot;
+mod taskstats;
 
 pub use comparison::{Comparison, seconds};
 
@@ -13,6 +15,8 @@ type Benchmark = fn(&Path) -> Result<()>;
 
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("snapshot", snapshot::run),
+    ("taskstats", taskstats::run),
 ];
 
 #[derive(clap::Args)]
