@@ -171,3 +171,22 @@ fn all_skips_the_smaps_of_a_large_process_and_naming_it_does_not() {
     assert_eq!(marks(&snapshot(&large, "")[0]), json!([true, false]));
     assert!(output.status.success() && samples.iter().all(|sample| sample["comm"] != "kthreadd"));
 }
+
+#[test]
+fn a_process_whose_main_thread_has_exited_is_whole() {
+    let process = started(&mut workload("leader-exits-first 0"));
+    let sample = &snapshot(&process, "--mappings")[0];
+    assert_eq!(sample.argv()[1..], ["leader-exits-first", "0"]);
+    assert_eq!(sample.text("exe"), workload_path().to_str().unwrap());
+    assert!(sample["smaps"].number("pss_bytes") > 0 && sample.number("rss_bytes") > 0);
+    assert!(sample["comm"] == "workload" && sample.has("cwd") && sample.has("mappings"));
+}
+
+#[test]
+fn a_title_that_runs_into_the_environment_shows_none_of_it() {
+    let process = started(workload("retitle --overrun").env_clear().env("HIDDEN", "value"));
+    let cmdline = fs::read_to_string(format!("/proc/{}/cmdline", process.pid())).unwrap();
+    assert!(cmdline.contains("HIDDEN=value"), "the kernel no longer reads on");
+    let sample = &snapshot(&process, "")[0];
+    assert_eq!(sample.argv(), [cmdline.split("HIDDEN").next().unwrap()]);
+}
