@@ -22,6 +22,7 @@ pub struct Args {
 /// Installs the outside programs that host tests use, and tells the tests where they are.
 fn provide_tools(tests: &mut Command) -> Result<()> {
     tests.env("RUST_BACKTRACE", "1");
+    tests.env("TALLY_OCAML", crate::tools::conda::environment(&["ocaml=5.3.0"])?);
     Ok(())
 }
 

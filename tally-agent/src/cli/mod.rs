@@ -2,6 +2,8 @@
 
 mod doctor;
 pub mod filter;
+mod gc;
+mod heap;
 pub mod output;
 pub mod privacy;
 mod run;
@@ -41,6 +43,10 @@ enum Command {
     /// Print the kernel's taskstats as JSON lines, from a dump or live
     #[command(subcommand)]
     Taskstats(taskstats::Command),
+    /// Show what an OCaml 5 program's garbage collector did
+    Gc(gc::GcArgs),
+    /// Size the values that a live OCaml 5 program holds
+    Heap(heap::HeapArgs),
 }
 
 impl Command {
@@ -51,6 +57,8 @@ impl Command {
             Self::Doctor => doctor::run(),
             Self::Snapshot(args) => args.run(),
             Self::Taskstats(command) => command.run(),
+            Self::Gc(args) => args.run(),
+            Self::Heap(args) => args.run(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod fold;
 pub mod histogram;
+pub mod ocaml;
 mod summary;
 pub mod text;
 pub mod trace;

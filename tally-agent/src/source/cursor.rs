@@ -50,6 +50,11 @@ impl<R: Ring> Cursor<R> {
         Self { rings: rings.into_iter().collect(), next: 0, paused: false }
     }
 
+    /// The set of rings, which may change between reads.
+    pub fn rings_mut(&mut self) -> &mut Vec<R> {
+        &mut self.rings
+    }
+
     /// Delivers events until every ring has been found empty or `max` is reached, and returns how
     /// many it delivered. The next call starts with the ring after the last one read.
     pub fn read_poll(
@@ -60,8 +65,8 @@ impl<R: Ring> Cursor<R> {
         let max = if self.paused { 0 } else { max.unwrap_or(usize::MAX) };
         let (mut delivered, mut emptied_in_a_row) = (0, 0);
         while delivered < max && emptied_in_a_row < self.rings.len() {
-            let ring = self.next;
-            self.next = (ring + 1) % self.rings.len();
+            let ring = self.next % self.rings.len();
+            self.next = ring + 1;
             let turn = TURN.min(max - delivered);
             let progress = self.rings[ring].read(turn, |event| callbacks.event(ring, event))?;
             if progress.lost > 0 {

@@ -3,6 +3,7 @@
 pub mod clock;
 pub mod cursor;
 pub mod kernel;
+pub mod ocaml;
 pub mod proc;
 pub mod sampler;
 pub mod stream;

@@ -1,6 +1,7 @@
 //! Tests that never run in a guest: commands that need no root, and those with outside tools.
 
 mod major_faults;
+mod ocaml;
 mod parallel_build;
 mod snapshot;
 mod taskstats;

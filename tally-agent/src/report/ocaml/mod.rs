@@ -1,0 +1,6 @@
+//! What `tally gc` and `tally heap` print.
+
+pub mod events;
+pub mod gc;
+pub mod heap;
+pub mod timeline;

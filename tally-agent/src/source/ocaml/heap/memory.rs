@@ -1,0 +1,104 @@
+//! A private copy of the parts of another process's memory that a walk touches.
+
+use std::io::IoSliceMut;
+use std::ops::Range;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use memmap2::{Advice, MmapMut, MmapOptions};
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::unistd::Pid;
+use procfs::process::{MMPermissions, Process};
+
+const CHUNK_BYTES: u64 = 64 << 10;
+const CHUNK_WORDS: usize = CHUNK_BYTES as usize / 8;
+/// What a copy may hold beyond twice the process's own memory.
+const SPARE_BYTES: u64 = 256 << 20;
+
+/// Words by address. Writes stay in the copy.
+pub trait Memory {
+    /// `None` if the address is misaligned or cannot be copied. An unreadable word may read as 0.
+    fn slot(&mut self, address: u64) -> Option<&mut u64>;
+
+    /// No more can be copied.
+    fn is_full(&self) -> bool;
+
+    #[inline]
+    fn word(&mut self, address: u64) -> Option<u64> {
+        self.slot(address).copied()
+    }
+}
+
+pub struct Snapshot {
+    process: Process,
+    /// Sorted by address.
+    readable: Vec<Range<u64>>,
+    arena: MmapMut,
+    /// Where in the arena, in words, each copied chunk begins.
+    chunks: HashMap<u64, usize>,
+    latest: (u64, usize),
+}
+
+impl Snapshot {
+    /// Sets aside address space. Its size follows the process's real memory, so that pointers
+    /// into a vast untouched mapping cannot make tally fill the host's.
+    pub fn reserve(pid: i32) -> Result<Self> {
+        let process = Process::new(pid)?;
+        let status = process.status()?;
+        let held = [status.vmrss, status.vmswap, status.hugetlbpages].into_iter().flatten();
+        let limit = 2 * 1024 * held.sum::<u64>() + SPARE_BYTES;
+        let limit = limit.next_multiple_of(CHUNK_BYTES) as usize;
+        let arena = MmapOptions::new().len(limit).no_reserve_swap().map_anon()?;
+        // Page faults are otherwise most of the pause. A kernel without huge pages refuses.
+        arena.advise(Advice::HugePage).ok();
+        let (readable, chunks) = Default::default();
+        Ok(Self { process, readable, arena, chunks, latest: (u64::MAX, 0) })
+    }
+
+    /// To be called once the process is paused.
+    pub fn read_mappings(&mut self) -> Result<()> {
+        let mappings = self.process.maps()?.into_iter();
+        let readable = mappings.filter(|mapping| mapping.perms.contains(MMPermissions::READ));
+        self.readable = readable.map(|mapping| mapping.address.0..mapping.address.1).collect();
+        Ok(())
+    }
+
+    #[cold]
+    fn copy(&mut self, chunk: u64) -> Option<usize> {
+        let start = chunk * CHUNK_BYTES;
+        let end = start.checked_add(CHUNK_BYTES)?;
+        let first = self.readable.partition_point(|range| range.end <= start);
+        self.readable.get(first).filter(|range| range.start < end && !self.is_full())?;
+        let place = self.chunks.len() * CHUNK_WORDS;
+        let copy = &mut self.arena[place * 8..][..CHUNK_BYTES as usize];
+        for range in self.readable[first..].iter().take_while(|range| range.start < end) {
+            let (from, to) = (range.start.max(start), range.end.min(end));
+            let local = IoSliceMut::new(&mut copy[(from - start) as usize..(to - start) as usize]);
+            let remote = RemoteIoVec { base: from as usize, len: local.len() };
+            // What cannot be read stays 0, which is no valid header or pointer.
+            process_vm_readv(Pid::from_raw(self.process.pid), &mut [local], &[remote]).ok();
+        }
+        self.chunks.insert(chunk, place);
+        Some(place)
+    }
+}
+
+impl Memory for Snapshot {
+    #[inline]
+    fn slot(&mut self, address: u64) -> Option<&mut u64> {
+        if !address.is_multiple_of(8) {
+            return None;
+        }
+        let chunk = address / CHUNK_BYTES;
+        if chunk != self.latest.0 {
+            let place = self.chunks.get(&chunk).copied().or_else(|| self.copy(chunk))?;
+            self.latest = (chunk, place);
+        }
+        let words: &mut [u64] = bytemuck::cast_slice_mut(&mut self.arena);
+        words.get_mut(self.latest.1 + (address % CHUNK_BYTES / 8) as usize)
+    }
+
+    fn is_full(&self) -> bool {
+        self.chunks.len() * CHUNK_BYTES as usize == self.arena.len()
+    }
+}
