@@ -5,7 +5,9 @@ pub mod bench;
 pub mod build;
 mod ebpf;
 mod lint;
+mod rig;
 pub mod shell;
+mod soak;
 mod test;
 pub mod tools;
 pub mod vm;
@@ -28,6 +30,8 @@ enum Task {
     Vm(vm::Args),
     /// Measure tally beside its peers
     Bench(bench::Args),
+    /// Check the totals and memory over a million processes, with stalls
+    Soak(soak::Args),
 }
 
 impl Task {
@@ -38,6 +42,7 @@ impl Task {
             Task::Test(args) => test::run(&args),
             Task::Vm(args) => vm::run(&args),
             Task::Bench(args) => bench::run(&args),
+            Task::Soak(args) => soak::run(&args),
         }
     }
 }

@@ -12,6 +12,8 @@ mod reading;
 mod sampling;
 mod sites;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use counters::Measured;
 pub use names::Names;

@@ -58,10 +58,6 @@ impl Table {
         self.names.boot_time = boot_time;
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.processes.is_empty()
-    }
-
     pub fn apply(&mut self, message: Message, emit: &mut impl FnMut(&Record)) {
         match message {
             Message::Fork(fork) => {

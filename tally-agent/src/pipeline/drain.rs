@@ -16,7 +16,8 @@ const MAX_FAULTS_PER_RING: usize = 1 << 19;
 pub fn drain(probes: &mut Probes, table: &mut Table, consumer: &mut impl Consumer) -> Result<()> {
     let mut into = Destination { table, consumer, lost_faults: 0 };
     let mut faults_read_to_ns = into.read_faults(&mut probes.faults)?;
-    probes.lifecycle.drain(|message| {
+    probes.lifecycle.drain(|bytes| {
+        let message = Message::parse(bytes)?;
         if matches!(message, Message::Exit(exit, _) if exit.time_ns > faults_read_to_ns) {
             faults_read_to_ns = into.read_faults(&mut probes.faults)?;
         }

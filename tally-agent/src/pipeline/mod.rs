@@ -48,24 +48,17 @@ impl Agent {
     pub fn attach(settings: Settings) -> Result<Self> {
         let probes = Probes::attach(&settings.probes)?;
         release_free_memory();
-        let boot_id = procfs::sys::kernel::random::boot_id().context("cannot read the boot id")?;
-        let mut users = Users::default();
-        let users = Box::new(move |uid| users.name(uid));
-        let names = Names::new(&boot_id, probes.armed_at_ns, settings.argv_policy, users);
-        let faults = FaultPolicy {
-            period: settings.probes.fault_period.into(),
-            events: settings.probes.faults == Faults::Events,
-        };
+        let boot_id = boot_id()?;
         let start = Start {
             schema: event::SCHEMA,
             version: env!("CARGO_PKG_VERSION").into(),
             kernel: Some(nix::sys::utsname::uname()?.release().to_string_lossy().into()),
-            boot_id: Some(boot_id.trim().into()),
+            boot_id: Some(boot_id.as_str().into()),
             unavailable: probes.unavailable.clone(),
             continued: false,
         };
         Ok(Self {
-            table: Table::new(names, probes.measured.clone(), faults),
+            table: table(&probes, &settings, &boot_id),
             probes,
             start,
             boot_time: BootTime::read(),
@@ -156,6 +149,25 @@ impl Agent {
         report(self.probes.take_skips()?, consumer);
         consumer.flush()
     }
+}
+
+/// An empty model for what these probes send.
+pub fn table(probes: &Probes, settings: &Settings, boot_id: &str) -> Table {
+    let mut users = Users::default();
+    let users = Box::new(move |uid| users.name(uid));
+    let names = Names::new(boot_id, probes.armed_at_ns, settings.argv_policy.clone(), users);
+    let faults = FaultPolicy {
+        period: settings.probes.fault_period.into(),
+        events: settings.probes.faults == Faults::Events,
+    };
+    let mut table = Table::new(names, probes.measured.clone(), faults);
+    table.set_boot_time(BootTime::read().current());
+    table
+}
+
+pub fn boot_id() -> Result<String> {
+    let id = procfs::sys::kernel::random::boot_id().context("cannot read the boot id")?;
+    Ok(id.trim().to_owned())
 }
 
 /// The runtime that [`Agent::run`] needs. One thread does it all, so no work changes CPU.

@@ -96,7 +96,11 @@ impl Spread {
     }
 }
 
+/// A figure that a contender does not give is NaN.
 fn three_digits(figure: f64) -> String {
+    if !figure.is_finite() {
+        return String::new();
+    }
     let decimals = if figure == 0.0 { 0.0 } else { 2.0 - figure.abs().log10().floor() };
     format!("{figure:.*}", decimals as usize)
 }

@@ -1,5 +1,6 @@
 //! Benchmarks, one file per area. Each compares contenders within one run.
 
+mod agent;
 mod comparison;
 mod snapshot;
 mod taskstats;
@@ -17,6 +18,14 @@ type Benchmark = fn(&Path) -> Result<()>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("snapshot", snapshot::run),
     ("taskstats", taskstats::run),
+    ("peers", agent::peers::run),
+    ("hooks", agent::hooks::run),
+    ("build", agent::build::run),
+    ("replay", agent::replay::run),
+    ("latency", agent::resting::latency),
+    ("idle", agent::resting::idle),
+    ("memory", agent::resting::memory),
+    ("shapes", agent::shapes::run),
 ];
 
 #[derive(clap::Args)]

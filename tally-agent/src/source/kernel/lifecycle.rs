@@ -5,8 +5,6 @@ use std::os::fd::{AsFd, BorrowedFd};
 use anyhow::Result;
 use aya::maps::{Map, MapData, RingBuf};
 
-use super::Message;
-
 pub struct Lifecycle {
     ring: RingBuf<MapData>,
     capacity_bytes: usize,
@@ -17,15 +15,15 @@ impl Lifecycle {
         Ok(Self { ring: map.try_into()?, capacity_bytes: capacity_bytes as usize })
     }
 
-    /// Delivers at least everything that is in the ring now. It stops after one ring's worth, so
+    /// Delivers at least every message that is in the ring now. It stops after one ring's worth, so
     /// that a storm cannot hold it for ever.
-    pub fn drain(&mut self, mut deliver: impl FnMut(Message) -> Result<()>) -> Result<()> {
+    pub fn drain(&mut self, mut deliver: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let mut read_bytes = 0;
         while read_bytes < self.capacity_bytes
             && let Some(record) = self.ring.next()
         {
             read_bytes += record.len();
-            deliver(Message::parse(&record)?)?;
+            deliver(&record)?;
         }
         Ok(())
     }

@@ -26,6 +26,10 @@ enum Behaviour {
     Mixed(storm::Limits),
     /// Start and join threads, one after another
     ThreadChurn { threads: u64 },
+    /// Start threads, and end them once all are alive
+    ThreadCrowd { threads: usize },
+    /// Start processes that exit at once, as fast as the machine can
+    Vforks(storm::Limits),
     /// Pass a byte back and forth between two processes on one CPU
     PingPong { rounds: u64 },
     /// Fork idle children, and wait
@@ -92,6 +96,8 @@ fn main() -> anyhow::Result<()> {
         Behaviour::Spawn(spawn) => storm::spawn(&spawn),
         Behaviour::Mixed(limits) => storm::mixed(&limits),
         Behaviour::ThreadChurn { threads } => scheduling::thread_churn(threads),
+        Behaviour::ThreadCrowd { threads } => scheduling::thread_crowd(threads),
+        Behaviour::Vforks(limits) => storm::vforks(&limits),
         Behaviour::PingPong { rounds } => scheduling::ping_pong(rounds)?,
         Behaviour::Sleepers { count } => scheduling::sleepers(count),
         Behaviour::Burn { milliseconds } => basics::burn(milliseconds),

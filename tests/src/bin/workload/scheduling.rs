@@ -11,6 +11,11 @@ pub fn thread_churn(threads: u64) {
     timed(|| (0..threads).for_each(|_| std::thread::spawn(|| ()).join().unwrap()));
 }
 
+pub fn thread_crowd(threads: usize) {
+    let all_alive = std::sync::Barrier::new(threads);
+    std::thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(|| all_alive.wait())));
+}
+
 /// Each round is two context switches.
 pub fn ping_pong(rounds: u64) -> io::Result<()> {
     pin_to(allowed_cpus()[0]);

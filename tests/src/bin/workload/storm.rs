@@ -72,6 +72,21 @@ pub fn mixed(limits: &Limits) {
     });
 }
 
+pub fn vforks(limits: &Limits) {
+    extern "C" fn exit_at_once(_: *mut c_void) -> i32 {
+        0
+    }
+    limits.run(|_| {
+        let mut stack = [0u128; 256];
+        let (top, flags) = (stack.as_mut_ptr_range().end, libc::CLONE_VM | libc::CLONE_VFORK);
+        // SAFETY: the child uses only `stack`, and this thread sleeps until it has exited.
+        let child =
+            unsafe { libc::clone(exit_at_once, top.cast(), flags | libc::SIGCHLD, null_mut()) };
+        assert!(child > 0, "cannot start a child");
+        Usage::reap(child as u32);
+    });
+}
+
 /// Runs `work` in a new thread and joins it. Unlike `std::thread`, this takes no lock that another
 /// thread could have held at a fork.
 fn in_bare_thread(mut work: &(dyn Fn() + Sync)) {
