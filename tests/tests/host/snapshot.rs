@@ -49,6 +49,7 @@ fn smaps_figures_equal_sums_over_the_smaps_file() {
     for (field, keys, percent) in [
         ("rss_bytes", &["Rss:"][..], 0.0),
         ("swap_bytes", &["Swap:"], 0.0),
+        ("vss_bytes", &["Size:"], 0.0),
         ("uss_bytes", &["Private_Clean:", "Private_Dirty:"], drift),
         // Every process shares the vDSO, and the kernel rounds each mapping's share down.
         ("pss_bytes", &["Pss:"], drift + 0.02),
@@ -58,7 +59,7 @@ fn smaps_figures_equal_sums_over_the_smaps_file() {
         assert_close(field, mappings.iter().map(|m| m.number(field)).sum(), expected, percent);
     }
     assert!(smaps.number("uss_bytes") > 48 * MIB);
-    assert_eq!(smaps.number("vss_bytes"), process.status_bytes("VmSize"));
+    assert_eq!(sample["vsize_bytes"], process.status_bytes("VmSize"));
 }
 
 #[test]

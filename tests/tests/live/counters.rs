@@ -85,7 +85,8 @@ fn a_leafs_work_is_not_counted_again_in_the_shells_above_it() {
     assert_eq!(leaves[0]["write_bytes"], tree.write_bytes);
     for exit in shells {
         assert!(exit.number("cpu_ns") < 250 * MILLISECOND, "{exit}");
-        assert_eq!((exit.number("write_chars"), exit.number("write_bytes")), (0, 0), "{exit}");
+        // The outer one wrote a byte to join the cgroup.
+        assert!(exit.number("write_chars") <= 1 && exit["write_bytes"] == 0, "{exit}");
     }
     assert_eq!(stream.sum(Some("exit"), "minor_faults"), tree.minor_faults);
     assert_close("summed cpu_ns", stream.sum(Some("exit"), "cpu_ns"), tree.cpu_ns(), 1.0);

@@ -2,9 +2,9 @@
 
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
-use tally_tests::{Agent, Cgroup, Guard, Record, Stream, shell, tally, workload};
+use tally_tests::{Agent, Cgroup, Record, Stream, shell, tally, workload};
 
 const SECRET: &str = "zq9hunter";
 
@@ -20,7 +20,7 @@ fn mentions(stream: &Stream, text: &str) -> Vec<String> {
 /// A process that has exactly this `argv`, and does nothing with it.
 fn posing_as(argv: &[String]) -> Command {
     let mut command = workload("");
-    command.arg0(&argv[0]).args(&argv[1..]).stderr(std::process::Stdio::null());
+    command.arg0(&argv[0]).args(&argv[1..]).stderr(Stdio::null());
     command
 }
 
@@ -118,7 +118,7 @@ fn output_is_private_and_never_written_through_a_symlink() {
             unsafe { command.pre_exec(|| Ok(_ = libc::umask(0))) };
             command
         };
-        assert!(Guard::spawn(&mut write_to(name)).wait().status.success());
+        assert!(write_to(name).output().unwrap().status.success());
         assert_eq!(path(name).metadata().unwrap().mode() & 0o777, 0o600);
         Stream::read(path(name));
         for link in ["link", "dangling"] {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use super::{Proc, gone, read_whole, table};
 use crate::event::{Sample, Smaps};
@@ -79,8 +80,20 @@ fn statm(folder: &Path) -> io::Result<(u64, u64)> {
     bytes.next().filter(|&mapped| mapped > 0).zip(bytes.next()).ok_or_else(gone)
 }
 
-pub(super) fn rollup(folder: &Path, vss_bytes: u64) -> io::Result<Smaps> {
-    smaps_entry(&read_whole(&folder.join("smaps_rollup"))?, vss_bytes).ok_or_else(gone)
+pub(super) fn rollup(folder: &Path, vsize_bytes: u64) -> io::Result<Smaps> {
+    let text = read_whole(&folder.join("smaps_rollup"))?;
+    smaps_entry(&text, vsize_bytes + vsyscall_bytes(&text)).ok_or_else(gone)
+}
+
+/// Where the kernel has a vsyscall page, smaps lists it for every 64-bit process, but neither the
+/// rollup nor `VmSize` counts it. The rollup starts with the range of the process's addresses.
+fn vsyscall_bytes(rollup: &[u8]) -> u64 {
+    static LISTED: LazyLock<bool> = LazyLock::new(|| {
+        std::fs::read("/proc/self/maps").is_ok_and(|maps| maps.ends_with(b"[vsyscall]\n"))
+    });
+    let is_64_bit =
+        rollup.split(|byte| b"- ".contains(byte)).nth(1).is_some_and(|end| end.len() > 8);
+    if is_64_bit && *LISTED { procfs::page_size() } else { 0 }
 }
 
 /// The sizes of one mapping, or of the rollup.
