@@ -4,6 +4,7 @@ mod doctor;
 pub mod filter;
 mod gc;
 mod heap;
+mod ocaml;
 pub mod output;
 pub mod privacy;
 mod run;

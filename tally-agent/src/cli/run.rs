@@ -10,6 +10,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 use anyhow::{Context, Result};
 use tokio::sync::oneshot;
 
+use super::ocaml::OcamlArgs;
 use super::output::OutputArgs;
 use super::trace::ProbeArgs;
 use crate::event::{Consumer, Record};
@@ -45,6 +46,9 @@ pub struct Args {
 
     #[command(flatten)]
     records: OutputArgs,
+
+    #[command(flatten)]
+    ocaml: OcamlArgs,
 }
 
 impl Args {
@@ -66,8 +70,11 @@ impl Args {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
         account.inspect(|account| account.assign(&mut command));
+        let rings = self.ocaml.turn_on_for(&mut command)?;
+        let mut with_gc =
+            self.ocaml.around(&mut results, self.probes.sample_interval, rings.as_ref());
         let ((started, start), (ended, end)) = (oneshot::channel(), oneshot::channel::<()>());
-        let tracing = agent.run(&mut results, async {
+        let tracing = agent.run(&mut with_gc, async {
             _ = started.send(());
             _ = end.await;
         });
@@ -81,7 +88,10 @@ impl Args {
             })
         };
         let (traced, ran) = pipeline::runtime()?.block_on(async { tokio::join!(tracing, running) });
-        traced?;
+        traced.and(with_gc.finish())?;
+        if let Some(rings) = rings.filter(|_| !results.survivors.is_empty()) {
+            rings.leave();
+        }
         results.output.take().map(Output::finish).transpose()?;
 
         match ran.expect("the agent started, so the command was tried") {
@@ -111,7 +121,7 @@ fn create(path: &Path, account: Option<&Account>) -> Result<File> {
     Ok(file)
 }
 
-fn shell_status(status: ExitStatus) -> u8 {
+pub(super) fn shell_status(status: ExitStatus) -> u8 {
     let by_signal = status.signal().map(|signal| KILLED_BY_SIGNAL + signal as u8);
     by_signal.or(status.code().map(|code| code as u8)).unwrap_or(TALLY_FAILED)
 }

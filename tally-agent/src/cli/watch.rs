@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::ocaml::OcamlArgs;
 use super::output::{FileArgs, OutputArgs};
 use super::trace::TraceArgs;
 use crate::output::Output;
@@ -25,12 +26,16 @@ pub struct Args {
 
     #[command(flatten)]
     records: OutputArgs,
+
+    #[command(flatten)]
+    ocaml: OcamlArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let agent = Agent::attach(self.trace.settings()?)?;
         let mut output = Output::new(self.file.open()?, self.records.settings()?)?;
+        let mut with_gc = self.ocaml.around(&mut output, self.trace.probes.sample_interval, None);
         pipeline::runtime()?.block_on(async {
             let mut interrupt = signal(SignalKind::interrupt())?;
             let mut terminate = signal(SignalKind::terminate())?;
@@ -41,8 +46,9 @@ impl Args {
                     () = tokio::time::sleep(self.duration.unwrap_or(Duration::MAX)) => {}
                 }
             };
-            agent.run(&mut output, stop).await
+            agent.run(&mut with_gc, stop).await
         })?;
+        with_gc.finish()?;
         output.finish_unless(|| true)?;
         Ok(ExitCode::SUCCESS)
     }

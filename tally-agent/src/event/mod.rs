@@ -80,6 +80,9 @@ pub trait Consumer {
     /// Takes one record. It must not block, since the rings wait meanwhile.
     fn accept(&mut self, record: &Record);
 
+    /// Hears that a process has forked or run exec, which no record says until it is sampled.
+    fn notice(&mut self, _pid: u32) {}
+
     /// Called after each batch, and a few times a second when idle. An error ends the pipeline.
     fn flush(&mut self) -> anyhow::Result<()>;
 }

@@ -21,6 +21,11 @@ pub fn drain(probes: &mut Probes, table: &mut Table, consumer: &mut impl Consume
         if matches!(message, Message::Exit(exit, _) if exit.time_ns > faults_read_to_ns) {
             faults_read_to_ns = into.read_faults(&mut probes.faults)?;
         }
+        match &message {
+            Message::Fork(fork) => into.consumer.notice(fork.child.pid as u32),
+            Message::Image(image, _) => into.consumer.notice(image.process.pid as u32),
+            _ => {}
+        }
         into.table.apply(message, &mut |record| into.consumer.accept(record));
         Ok(())
     })?;

@@ -3,19 +3,21 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::OsString;
 use std::fs;
-use std::process::ExitCode;
+use std::pin::pin;
+use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
-use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{Id, WaitPidFlag, waitid, waitpid};
 use nix::unistd::Pid;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep_until;
 
 use super::session::POLL_INTERVAL;
 use super::{Outputs, Session};
-use crate::event::Outcome;
+use crate::cli::run::shell_status;
+use crate::launch::Signals;
 use crate::source::ocaml::locate::{self, Found};
 use crate::source::ocaml::ring::RingError;
 use crate::source::ocaml::scratch::Scratch;
@@ -50,57 +52,45 @@ pub async fn process(
 /// Runs a command with rings turned on, and returns its status as a shell would.
 #[tokio::main(flavor = "current_thread")]
 pub async fn command(command: &[OsString], outputs: &mut Outputs) -> Result<ExitCode> {
+    let signals = Signals::block()?;
     let mut tree = Tree { scratch: Scratch::create()?, sessions: BTreeMap::new(), found: 0 };
-    // The terminal sends Ctrl-C to the command as well, and tally waits for it to end.
-    let (_interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     // Orphans become tally's children, which is how it knows whether any outlive the command.
     nix::sys::prctl::set_child_subreaper(true)?;
-    let name = command[0].display();
-    let child = std::process::Command::new(&command[0])
-        .args(&command[1..])
-        .envs(tree.scratch.environment())
-        .spawn();
-    let child = Pid::from_raw(child.with_context(|| format!("cannot run {name}"))?.id() as i32);
+    let (name, mut launch) = (command[0].display(), Command::new(&command[0]));
+    launch.args(&command[1..]).envs(tree.scratch.environment());
+    let child = signals.spawn(&mut launch).with_context(|| format!("cannot run {name}"))?;
+    let (pid, mut ending) = (Pid::from_raw(child.id() as i32), pin!(signals.wait(child)));
 
-    let mut status = None;
     // A failure to write must not take the directory from under the command.
     let mut outcome = Ok(Instant::now());
-    let has_survivors = loop {
-        let has_children = reap(child, &mut status)?;
-        outcome = outcome.and_then(|_| tree.poll(outputs));
-        if status.is_some() {
-            break has_children;
-        }
+    let status = loop {
         let next_poll = outcome.as_ref().map_or(Instant::now() + POLL_INTERVAL, |&next| next);
-        tokio::select! {
-            () = sleep_until(next_poll.into()) => {}
-            _ = terminate.recv() => kill(child, Signal::SIGTERM)?,
+        let status = tokio::select! {
+            status = &mut ending => Some(status?),
+            () = sleep_until(next_poll.into()) => None,
+        };
+        reap_orphans(pid);
+        outcome = outcome.and_then(|_| tree.poll(outputs));
+        if let Some(status) = status {
+            break status;
         }
     };
-    if has_survivors {
+    if reap_orphans(pid) {
         tree.scratch.leave();
     }
     outcome?;
     tree.sessions.into_values().flatten().try_for_each(|session| session.finish(outputs))?;
     ensure!(tree.found > 0, "{name} wrote no ring: it ran no OCaml 5 program");
-    Ok(ExitCode::from(status.unwrap_or_default()))
+    Ok(ExitCode::from(shell_status(status)))
 }
 
-/// Collects the children that have ended, and returns whether there are others.
-fn reap(command: Pid, status: &mut Option<u8>) -> Result<bool> {
+/// Collects the children that have ended, other than the command. Returns whether any are left.
+fn reap_orphans(command: Pid) -> bool {
+    let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
     loop {
-        let mut raw = 0;
-        // SAFETY: `raw` is a valid place for the kernel to write to.
-        match Errno::result(unsafe { libc::waitpid(-1, &mut raw, libc::WNOHANG) }) {
-            Ok(0) => return Ok(true),
-            Ok(pid) if pid == command.as_raw() => {
-                let outcome = Outcome::from_wait_status(raw);
-                *status = outcome.exit_code.or(outcome.signal.map(|signal| 128 + signal));
-            }
-            Ok(_) => {}
-            Err(Errno::ECHILD) => return Ok(false),
-            Err(error) => return Err(error.into()),
+        match waitid(Id::All, peek).map(|status| status.pid()) {
+            Ok(Some(orphan)) if orphan != command => drop(waitpid(orphan, None)),
+            other => return other != Err(Errno::ECHILD),
         }
     }
 }

@@ -13,6 +13,7 @@ use crate::report::ocaml::gc::GcFold;
 use crate::source::ocaml::gc::{Clock, Follower, Runtime};
 use crate::source::ocaml::locate::{self, Found};
 use crate::source::ocaml::ring::{Entry, RingError, RingFile};
+use crate::source::proc::Proc;
 
 /// The longest that a ring goes unread.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -51,11 +52,9 @@ impl Session {
     }
 
     pub fn of_process(pid: u32) -> Result<Self> {
-        let status = Process::new(pid as i32).and_then(|process| process.status());
-        let status = status.ok().with_context(|| format!("no process {pid}"))?;
-        let own_pid = status.nspid.and_then(|pids| pids.last().copied());
+        let owner = Proc::default().owner(pid).ok().with_context(|| format!("no process {pid}"))?;
         let failure = || format!("cannot read the ring of process {pid}");
-        let found = Found::mapped_by(pid, own_pid.map_or(pid, i32::cast_unsigned));
+        let found = Found::mapped_by(pid, owner.own_pid);
         let found = found.with_context(failure)?.with_context(|| {
             format!(
                 "process {pid} has no ring: it must be an OCaml 5 program, started with \

@@ -5,3 +5,4 @@ pub mod heap;
 pub mod locate;
 pub mod ring;
 pub mod scratch;
+pub mod watch;

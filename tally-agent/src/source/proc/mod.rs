@@ -7,6 +7,7 @@ mod command;
 mod counters;
 mod mappings;
 mod memory;
+mod owner;
 mod sampler;
 mod stat;
 mod table;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 
 pub use mappings::Mapping;
 pub use memory::Sizes;
+pub use owner::Owner;
 pub use sampler::Sampler;
 use stat::Stat;
 

@@ -1,5 +1,6 @@
 //! Real OCaml programs, with OCaml's own figures as the oracle.
 
+mod agent;
 mod gc;
 mod heap;
 

@@ -8,7 +8,8 @@ use foldhash::HashMap;
 use memmap2::{Advice, MmapMut, MmapOptions};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
-use procfs::process::{MMPermissions, Process};
+
+use crate::source::proc::Proc;
 
 const CHUNK_BYTES: u64 = 64 << 10;
 const CHUNK_WORDS: usize = CHUNK_BYTES as usize / 8;
@@ -30,7 +31,7 @@ pub trait Memory {
 }
 
 pub struct Snapshot {
-    process: Process,
+    pid: i32,
     /// Sorted by address.
     readable: Vec<Range<u64>>,
     arena: MmapMut,
@@ -43,23 +44,24 @@ impl Snapshot {
     /// Sets aside address space. Its size follows the process's real memory, so that pointers
     /// into a vast untouched mapping cannot make tally fill the host's.
     pub fn reserve(pid: i32) -> Result<Self> {
-        let process = Process::new(pid)?;
-        let status = process.status()?;
-        let held = [status.vmrss, status.vmswap, status.hugetlbpages].into_iter().flatten();
-        let limit = 2 * 1024 * held.sum::<u64>() + SPARE_BYTES;
+        let limit = 2 * Proc::default().owner(pid as u32)?.held_bytes + SPARE_BYTES;
         let limit = limit.next_multiple_of(CHUNK_BYTES) as usize;
         let arena = MmapOptions::new().len(limit).no_reserve_swap().map_anon()?;
         // Page faults are otherwise most of the pause. A kernel without huge pages refuses.
         arena.advise(Advice::HugePage).ok();
         let (readable, chunks) = Default::default();
-        Ok(Self { process, readable, arena, chunks, latest: (u64::MAX, 0) })
+        Ok(Self { pid, readable, arena, chunks, latest: (u64::MAX, 0) })
     }
 
     /// To be called once the process is paused.
     pub fn read_mappings(&mut self) -> Result<()> {
-        let mappings = self.process.maps()?.into_iter();
-        let readable = mappings.filter(|mapping| mapping.perms.contains(MMPermissions::READ));
-        self.readable = readable.map(|mapping| mapping.address.0..mapping.address.1).collect();
+        let readable = |line: &str| {
+            let (start, end) =
+                line.split_once(' ').filter(|it| it.1.starts_with('r'))?.0.split_once('-')?;
+            Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
+        };
+        let maps = std::fs::read(format!("/proc/{}/maps", self.pid))?;
+        self.readable = String::from_utf8_lossy(&maps).lines().filter_map(readable).collect();
         Ok(())
     }
 
@@ -76,7 +78,7 @@ impl Snapshot {
             let local = IoSliceMut::new(&mut copy[(from - start) as usize..(to - start) as usize]);
             let remote = RemoteIoVec { base: from as usize, len: local.len() };
             // What cannot be read stays 0, which is no valid header or pointer.
-            process_vm_readv(Pid::from_raw(self.process.pid), &mut [local], &[remote]).ok();
+            process_vm_readv(Pid::from_raw(self.pid), &mut [local], &[remote]).ok();
         }
         self.chunks.insert(chunk, place);
         Some(place)
