@@ -59,6 +59,16 @@ impl Agent {
         panic!("the agent ended before {what}: {}", self.stderr());
     }
 
+    /// Waits until `wanted` has accepted `count` records.
+    #[track_caller]
+    pub fn wait_for_many(&mut self, what: &str, count: usize, wanted: impl Fn(&Value) -> bool) {
+        let mut seen = 0;
+        self.wait_for(what, |record| {
+            seen += usize::from(wanted(record));
+            seen == count
+        });
+    }
+
     #[track_caller]
     pub fn wait_for_exit(&mut self, pid: u32) -> Value {
         self.wait_for("an exit", |record| record.is("exit") && record["pid"] == pid)

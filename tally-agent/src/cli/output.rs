@@ -11,7 +11,7 @@ use nix::unistd::Group;
 use super::filter::FilterArgs;
 use crate::encode::Format;
 use crate::output::Settings;
-use crate::sink::{Destination, LogFile, Rotation};
+use crate::sink::{Destination, LogFile, Rotation, inherited};
 
 /// What the lines look like, and which records get one.
 #[derive(clap::Args, Debug)]
@@ -76,20 +76,18 @@ pub struct FileArgs {
 }
 
 impl FileArgs {
-    /// The file, unless records go to stdout.
-    pub fn log_file(&self) -> Option<LogFile> {
-        let is_stdout = |path: &PathBuf| matches!(path.to_str(), Some("-" | "/dev/stdout"));
+    pub fn open(&self) -> Result<Destination> {
+        let Some(path) = &self.output else { return Destination::stdout() };
+        if let Some(file) = inherited(path)? {
+            return Destination::from_file(file);
+        }
         let rotation = Rotation { size_bytes: self.rotate_size, keep: self.rotate_keep };
-        Some(LogFile {
-            path: self.output.clone().filter(|path| !is_stdout(path))?,
+        Destination::open(LogFile {
+            path: path.clone(),
             mode: self.mode.or(self.group.and(Some(0o640))),
             group: self.group,
             rotation: (self.rotate_size > 0).then_some(rotation),
         })
-    }
-
-    pub fn open(&self) -> Result<Destination> {
-        self.log_file().map_or_else(Destination::stdout, Destination::open)
     }
 }
 

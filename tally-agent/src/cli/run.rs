@@ -19,7 +19,7 @@ use crate::output::Output;
 use crate::pipeline::{self, Agent};
 use crate::probe::Tree;
 use crate::report::Summary;
-use crate::sink::LogFile;
+use crate::sink::{LogFile, inherited};
 
 // As `env` and the shells use them.
 const TALLY_FAILED: u8 = 125;
@@ -112,6 +112,9 @@ impl Args {
 }
 
 fn create(path: &Path, account: Option<&Account>) -> Result<File> {
+    if let Some(file) = inherited(path)? {
+        return Ok(file);
+    }
     let named = LogFile { path: path.into(), mode: None, group: None, rotation: None };
     let open = || named.open().with_context(|| format!("cannot open {}", path.display()));
     let file = account.map_or_else(open, |account| account.act(open))?;

@@ -69,10 +69,9 @@ impl Outcome {
             return Self { exit_code: Some(libc::WEXITSTATUS(status) as u8), ..Self::default() };
         }
         let signal = libc::WTERMSIG(status);
-        let name = nix::sys::signal::Signal::try_from(signal).ok();
         Self {
             signal: Some(signal as u8),
-            signal_name: name.map(|name| Text::new_static(name.as_str())),
+            signal_name: Some(signal_name(signal)),
             core_dumped: libc::WCOREDUMP(status),
             ..Self::default()
         }
@@ -82,5 +81,15 @@ impl Outcome {
     pub fn failed(&self) -> bool {
         self.exit_code.is_some_and(|code| code != 0)
             || self.signal.is_some_and(|signal| i32::from(signal) != libc::SIGPIPE)
+    }
+}
+
+/// Real-time signals are counted from 34, as `kill` and systemd count them, whatever our own libc.
+fn signal_name(signal: i32) -> Text {
+    match (nix::sys::signal::Signal::try_from(signal), signal - 34) {
+        (Ok(named), _) => Text::new_static(named.as_str()),
+        (_, 0) => Text::new_static("SIGRTMIN"),
+        (_, above @ 1..) => format!("SIGRTMIN+{above}").into(),
+        _ => format!("SIG{signal}").into(),
     }
 }

@@ -21,7 +21,8 @@ pub struct Sampling {
     /// The threads counted so far in this census, or a whole process that waits for /proc.
     pending: Option<Box<Pending>>,
     requested: bool,
-    has_sample: bool,
+    /// The user and system times in its latest sample.
+    written_split_ns: Option<(u64, u64)>,
     /// Readings that hold only if the rings do not show that the process ended before them.
     pub readings: Vec<Reading>,
 }
@@ -76,7 +77,7 @@ impl Table {
             // One census can miss a process whose exit is on its way. After two it was lost.
             if sampling.missed == 2 {
                 gone.push(key);
-            } else if sampling.has_sample && sampling.unwritten_cpu_ns() == 0 {
+            } else if sampling.written_split_ns.is_some() && sampling.unwritten_cpu_ns() == 0 {
                 sampling.pending = None;
             } else if let Some(pending) = &sampling.pending
                 && !std::mem::replace(&mut sampling.requested, true)
@@ -162,9 +163,13 @@ impl Table {
         let Some(process) = self.processes.get_mut(&key) else { return };
         process.sampling.requested = false;
         let Some(pending) = process.sampling.pending.take() else { return };
-        process.sampling.has_sample = true;
-        let Pending { report, placement, replaced_image } = *pending;
+        let Pending { mut report, placement, replaced_image } = *pending;
+        // The kernel keeps either time from going back only between readings that it has shown.
+        if let Some(written_ns) = process.sampling.written_split_ns {
+            (report.shown_user_ns, report.shown_system_ns) = written_ns;
+        }
         let mut sample = Sample { counters: self.measured.counters(&report), ..Sample::default() };
+        process.sampling.written_split_ns = sample.counters.user_ns.zip(sample.counters.system_ns);
         if let Some(Reading { sizes, smaps, smaps_skipped, image, .. }) = reading {
             if let (None, Some(found)) = (&process.image, image) {
                 process.image = self.names.found_image(found, report.account.persona.exec_id);

@@ -1,5 +1,6 @@
 //! The boot clock, on which the probes give their times.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
@@ -8,8 +9,16 @@ use crate::event::Timestamp;
 
 pub fn boot_ns() -> u64 {
     let now = clock_gettime(ClockId::CLOCK_BOOTTIME).expect("Linux has a boot clock");
-    Duration::from(now).as_nanos() as u64
+    (Duration::from(now).as_nanos() as u64).wrapping_add_signed(-*NAMESPACE_OFFSET_NS)
 }
+
+/// A time namespace shifts this process's boot clock, but not the probes'.
+static NAMESPACE_OFFSET_NS: LazyLock<i64> = LazyLock::new(|| {
+    let offsets = std::fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
+    let words = offsets.split_whitespace().skip_while(|&word| word != "boottime").skip(1);
+    let seconds_and_ns = words.map_while(|word| word.parse::<i64>().ok()).zip([1_000_000_000, 1]);
+    seconds_and_ns.map(|(count, unit_ns)| count * unit_ns).sum()
+});
 
 /// The wall-clock time at which the boot clock read 0. It moves only when the wall clock is stepped.
 pub struct BootTime(Timestamp);

@@ -103,6 +103,7 @@ fn the_outcome_is_a_code_or_a_signal() {
     let agent = Agent::watch(&cgroup, "");
     let run = |script| cgroup.run(shell(script).current_dir(&directory));
     let exited = run("exit 77");
+    let real_time = run("kill -36 $$");
     let crashed = run("ulimit -c unlimited; kill -SEGV $$");
     let mut killed = cgroup.spawn(&mut workload("hold 1"));
     killed.read_line();
@@ -111,7 +112,9 @@ fn the_outcome_is_a_code_or_a_signal() {
     let stream = agent.stop();
 
     assert_eq!(stream.exit_of(exited.pid)["exit_code"], 77);
-    for (usage, number, name) in [(killed, 9, "SIGKILL"), (crashed, 11, "SIGSEGV")] {
+    for (usage, number, name) in
+        [(killed, 9, "SIGKILL"), (crashed, 11, "SIGSEGV"), (real_time, 36, "SIGRTMIN+2")]
+    {
         let exit = stream.exit_of(usage.pid);
         assert_eq!((exit.number("signal"), exit.text("signal_name")), (number, name));
         assert_eq!(exit.has("core_dumped"), usage.status.core_dumped(), "{exit}");

@@ -74,6 +74,22 @@ fn an_agent_in_a_pid_namespace_refuses_to_start() {
 }
 
 #[test]
+fn an_agent_in_a_time_namespace_gives_true_times() {
+    let cgroup = Cgroup::new();
+    let mut command = workload("boot-clock-ahead 100000 --");
+    let agent =
+        Agent::start(command.arg(tally_path()).args(["watch", "--cgroup"]).arg(cgroup.path()));
+    let before = SystemTime::now();
+    let pid = cgroup.run(&mut Command::new("true")).pid;
+    let after = SystemTime::now();
+    let stream = agent.stop();
+
+    let (exit, slack) = (stream.exit_of(pid), Duration::from_millis(5));
+    assert!((before - slack..after + slack).contains(&exit.time("start_time")), "{exit}");
+    assert_eq!(exit["cpu_delta_ns"], exit["cpu_ns"]);
+}
+
+#[test]
 fn processes_older_than_the_agent_have_their_whole_life() {
     let cgroup = Cgroup::new();
     let start = |arguments| {
@@ -124,11 +140,7 @@ fn an_agent_that_starts_amid_a_fork_loop_misses_nothing_after_start() {
     let mut agent = Agent::watch(&cgroup, "");
     let pid = forker.pid();
     let is_turn = |exit: &serde_json::Value| exit["ppid"] == pid && exit["exit_code"] == 0;
-    let mut seen = 0;
-    agent.wait_for("many exits", |record| {
-        seen += usize::from(is_turn(record));
-        seen == scaled(300, 20)
-    });
+    agent.wait_for_many("exits", scaled(300, 20), is_turn);
     forker.signal(Signal::SIGKILL);
     forker.wait();
     let stream = agent.stop();

@@ -7,8 +7,8 @@ use std::process::{Command, Output, Stdio};
 
 use nix::sys::signal::{SigHandler, Signal, signal};
 use tally_tests::{
-    Cgroup, Guard, NOBODY, Record, Stream, public_directory, scaled, shell, tally, workload,
-    workload_path,
+    Cgroup, Guard, NOBODY, Record, Stream, public_directory, scaled, shell, tally, tally_path,
+    workload, workload_path,
 };
 use tempfile::TempDir;
 
@@ -183,4 +183,15 @@ fn under_sudo_the_file_goes_only_where_the_invoking_user_may_write() {
     assert_eq!(output.status.code(), Some(125), "{}", texts(&output).1);
     assert_eq!(site.path("roots").metadata().unwrap().uid(), 0);
     assert_eq!(std::fs::read_to_string(site.path("roots")).unwrap(), "kept");
+}
+
+#[test]
+fn records_can_go_to_a_descriptor_that_the_shell_opened() {
+    let site = Site::new();
+    for redirection in ["-o - -- true", "-o /dev/fd/7 -- true 7>&1"] {
+        let mut command = shell(&format!(r#""$0" run {redirection}"#));
+        let output = command.arg(tally_path()).current_dir(&site.directory).output().unwrap();
+        assert_eq!(Stream::parse(&output.stdout).exits()[0].argv(), ["true"]);
+    }
+    assert_eq!(site.directory.path().read_dir().unwrap().count(), 0);
 }

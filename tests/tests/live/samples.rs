@@ -1,5 +1,6 @@
 //! Live processes: `sample` records, and smaps read in time for the exit.
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 use tally_tests::{
     Agent, Cgroup, Guard, MIB, MILLISECOND, Record, assert_close, assert_promptly, scaled, turn,
@@ -53,12 +54,8 @@ fn only_new_and_busy_processes_are_sampled_again() {
     let mut agent = Agent::watch(&cgroup, "--sample-interval 100ms");
     let newer = idle();
     let mut busy = cgroup.spawn(&mut workload("burn 600000"));
-    let mut rounds = 0;
-    agent.wait_for("five samples", |record| {
-        rounds += usize::from(record.is("sample") && record["pid"] == busy.pid());
-        rounds == 5
-    });
-    busy.signal(nix::sys::signal::SIGKILL);
+    agent.wait_for_many("samples", 5, |record| record.is("sample") && record["pid"] == busy.pid());
+    busy.signal(Signal::SIGKILL);
     let busy = busy.wait().pid;
     let stream = agent.stop();
 
@@ -73,6 +70,27 @@ fn only_new_and_busy_processes_are_sampled_again() {
         so_far += record.number("cpu_delta_ns");
         assert_eq!((record.number("cpu_ns"), &record["id"]), (so_far, &exit["id"]), "{record}");
     }
+}
+
+#[test]
+fn no_counter_goes_back_between_samples_while_threads_come_and_go() {
+    let _turn = turn();
+    let cgroup = Cgroup::new();
+    let mut agent = Agent::watch(&cgroup, "--sample-interval 100ms");
+    let mut churn = cgroup.spawn(&mut workload("thread-churn 100000000"));
+    agent.wait_for_many("samples", 12, |record| record.is("sample"));
+    churn.signal(Signal::SIGKILL);
+    let pid = churn.wait().pid;
+    let stream = agent.stop();
+
+    for pair in stream.of_pid("sample", pid).windows(2) {
+        for field in
+            ["cpu_ns", "user_ns", "system_ns", "minor_faults", "voluntary_switches", "threads"]
+        {
+            assert!(pair[0].number(field) <= pair[1].number(field), "{field}: {pair:?}");
+        }
+    }
+    assert_eq!(stream.exit_of(pid)["cpu_ns"], stream.sum(None, "cpu_delta_ns"));
 }
 
 #[test]

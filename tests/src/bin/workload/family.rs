@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::{Args, ValueEnum};
-use nix::sched::{CloneFlags, unshare};
+use nix::sched::{CloneFlags, setns, unshare};
 use nix::sys::ptrace;
 use nix::sys::signal::{SigHandler, SigSet, Signal, kill, signal};
 use nix::sys::wait::waitpid;
@@ -58,6 +58,15 @@ pub fn start(start: &Start) -> anyhow::Result<()> {
         _ => ready(json!({ "pid": child })),
     }
     Ok(())
+}
+
+pub fn boot_clock_ahead(seconds: u64, argv: &[String]) -> io::Result<()> {
+    let time = CloneFlags::from_bits_retain(libc::CLONE_NEWTIME);
+    unshare(time)?;
+    fs::write("/proc/self/timens_offsets", format!("boottime {seconds} 0"))?;
+    // `unshare` moves only later children into the namespace.
+    setns(File::open("/proc/self/ns/time_for_children")?, time)?;
+    Err(Command::new(&argv[0]).args(&argv[1..]).exec())
 }
 
 /// Each round makes the cgroup `parent/INDEX`, runs `true INDEX` in it, and removes it.

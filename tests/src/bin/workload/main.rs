@@ -73,6 +73,12 @@ enum Behaviour {
     IoUring,
     /// Start one command in an unusual way
     Start(family::Start),
+    /// Exec a command in a time namespace whose boot clock is ahead
+    BootClockAhead {
+        seconds: u64,
+        #[arg(last = true, required = true)]
+        command: Vec<String>,
+    },
     /// Fork from a worker thread, have a child traced, and orphan another
     OddChildren,
     /// Run `true` in cgroups that are removed at once
@@ -120,6 +126,9 @@ fn main() -> anyhow::Result<()> {
         Behaviour::BarrierExits { processes } => threads::barrier_exits(processes),
         Behaviour::IoUring => threads::io_uring(),
         Behaviour::Start(start) => family::start(&start)?,
+        Behaviour::BootClockAhead { seconds, command } => {
+            family::boot_clock_ahead(seconds, &command)?
+        }
         Behaviour::OddChildren => family::odd_children()?,
         Behaviour::CgroupChurn { parent, rounds } => family::cgroup_churn(&parent, rounds)?,
         Behaviour::CatchSignal => family::catch_signal()?,
