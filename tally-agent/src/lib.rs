@@ -13,5 +13,6 @@ pub mod output;
 pub mod pipeline;
 pub mod probe;
 pub mod report;
+pub mod service;
 pub mod sink;
 pub mod source;

@@ -9,6 +9,7 @@
 mod agent;
 mod cgroup;
 mod check;
+mod file_agent;
 mod guard;
 mod machine;
 mod programs;
@@ -18,6 +19,7 @@ mod usage;
 pub use agent::Agent;
 pub use cgroup::Cgroup;
 pub use check::{DEADLINE, assert_close, assert_promptly, turn, wait_until};
+pub use file_agent::{FileAgent, watch};
 pub use guard::Guard;
 pub use machine::{KIB, MIB, MILLISECOND, allowed_cpus, in_guest, pin_to, scaled, skip};
 pub use programs::{

@@ -1,5 +1,7 @@
 //! The command line: one file of arguments and wiring per command.
 
+mod completions;
+mod config;
 mod doctor;
 pub mod filter;
 mod gc;
@@ -8,6 +10,7 @@ mod ocaml;
 pub mod output;
 pub mod privacy;
 mod run;
+mod schema;
 mod snapshot;
 mod taskstats;
 pub mod trace;
@@ -16,7 +19,7 @@ mod watch;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use log::LevelFilter;
 
 /// Exact process accounting for Linux: one record for every process, however short its life
@@ -48,6 +51,13 @@ enum Command {
     Gc(gc::GcArgs),
     /// Size the values that a live OCaml 5 program holds
     Heap(heap::HeapArgs),
+    /// Print the JSON Schema of the records
+    Schema,
+    /// Print a shell's completion script
+    Completions(completions::Args),
+    /// Make manual pages or a config file
+    #[command(subcommand)]
+    Generate(completions::Generate),
 }
 
 impl Command {
@@ -56,6 +66,9 @@ impl Command {
             Self::Watch(args) => args.run(),
             Self::Run(args) => Ok(args.run()),
             Self::Doctor => doctor::run(),
+            Self::Schema => schema::run(),
+            Self::Completions(args) => args.run(),
+            Self::Generate(what) => what.run(),
             Self::Snapshot(args) => args.run(),
             Self::Taskstats(command) => command.run(),
             Self::Gc(args) => args.run(),
@@ -66,9 +79,10 @@ impl Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    start_logging(cli.verbose);
-    cli.command.run().unwrap_or_else(|error| {
+    crate::source::users::keep_to_built_in_name_services();
+    let cli = config::arguments(Cli::command).map(Cli::parse_from);
+    start_logging(cli.as_ref().is_ok_and(|cli| cli.verbose));
+    cli.and_then(|cli| cli.command.run()).unwrap_or_else(|error| {
         if is_closed_pipe(&error) {
             return ExitCode::SUCCESS;
         }

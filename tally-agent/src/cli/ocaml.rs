@@ -27,7 +27,7 @@ pub struct OcamlArgs {
 }
 
 impl OcamlArgs {
-    fn is_on(&self) -> bool {
+    pub fn is_on(&self) -> bool {
         self.ocaml || !self.ocaml_dir.is_empty()
     }
 

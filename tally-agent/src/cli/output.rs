@@ -103,8 +103,8 @@ fn parse_rotate_size(size: &str) -> Result<u64> {
 }
 
 fn parse_mode(mode: &str) -> Result<u32> {
-    let mode = u32::from_str_radix(mode, 8).ok().filter(|&mode| mode <= 0o777);
-    mode.context("expected octal permissions, such as 0640")
+    let mode = u32::from_str_radix(mode.trim_start_matches("0o"), 8).ok();
+    mode.filter(|&mode| mode <= 0o777).context("expected octal permissions, such as 0640")
 }
 
 fn parse_group(group: &str) -> Result<u32> {

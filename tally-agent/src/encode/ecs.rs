@@ -7,7 +7,7 @@ use crate::event::{Body, Identity, Record, Text};
 /// Writes a record, and returns where its `seq` belongs.
 pub fn write(record: &Record, origin: &Origin, json: &mut Json) -> usize {
     json.member(r#"{"@timestamp":"#, &record.time);
-    json.raw(r#""ecs":{"version":"8.11.0"},"host":{"name":"#);
+    json.raw(r#""ecs":{"version":"9.4.0"},"host":{"name":"#);
     json.raw(&origin.host);
     json.raw(r#"},"agent":{"type":"tally","ephemeral_id":"#);
     json.raw(&origin.run_id);

@@ -2,6 +2,7 @@
 
 mod finish;
 mod ledger;
+mod metrics;
 mod outbox;
 mod rate;
 mod rollup;
@@ -13,12 +14,15 @@ use std::fs::File;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 
+pub use self::metrics::Metrics;
 use self::outbox::Outbox;
 use self::rate::RateLimit;
 use self::rollup::{Reason, Rollups};
 use crate::encode::{Encoder, Format};
-use crate::event::{Body, Consumer, Loss, Record, Stop, Text};
+use crate::event::{Body, Consumer, Loss, Record, Text};
 use crate::filter::{Filter, Subject};
 use crate::sink::Destination;
 
@@ -58,6 +62,7 @@ pub struct Output {
     losses: BTreeMap<(Text, Text), Loss>,
     /// The destination, if it is a pipe or the like.
     stream: Option<File>,
+    metrics: Option<Metrics>,
 }
 
 impl Output {
@@ -73,6 +78,7 @@ impl Output {
             rollup_interval: settings.rollup_interval,
             rolled_up_at: Instant::now(),
             losses: BTreeMap::new(),
+            metrics: None,
         })
     }
 
@@ -86,14 +92,21 @@ impl Output {
         self.outbox.queue.reopener()
     }
 
-    /// What has become of the exits so far, but for sums that are still open.
-    pub fn totals(&self) -> Stop {
-        self.outbox.total.stop()
+    pub fn count_in(&mut self, metrics: Metrics) {
+        self.metrics = Some(metrics);
     }
 
-    /// How much was waiting to be written at the last flush.
-    pub fn backlog_bytes(&self) -> usize {
-        self.outbox.backlog_bytes()
+    /// Resolves when the reader of a pipe has gone, even if nothing is being written.
+    pub fn closed(&self) -> impl Future<Output = ()> + use<> {
+        let stream = self.stream.as_ref().and_then(|stream| stream.try_clone().ok());
+        async move {
+            // SAFETY: a `File` owns its descriptor and never changes it.
+            let watch = |file| unsafe { AsyncFd::register_with_interest(file, Interest::ERROR) };
+            match stream.and_then(|stream| watch(stream).ok()) {
+                Some(stream) if stream.ready(Interest::ERROR).await.is_ok() => {}
+                _ => std::future::pending().await,
+            }
+        }
     }
 
     /// Why a record cannot have a line of its own, if it cannot.
@@ -109,6 +122,23 @@ impl Output {
             Some(Reason::Rate)
         } else {
             None
+        }
+    }
+
+    /// Accounts for a record that gets no line.
+    fn sum_up(&mut self, record: &Record, reason: Reason) {
+        match &record.body {
+            Body::Sample(_) => self.rollups.add(record, reason),
+            Body::Exit(_) => {
+                self.rollups.add(record, reason);
+                self.metrics.as_ref().inspect(|metrics| metrics.count_rolled_up());
+            }
+            other => {
+                let (stage, what) = (reason.name(), Text::new_static(other.kind()));
+                let loss = Loss { stage, what, count: 1, ..Loss::default() };
+                self.metrics.as_ref().inspect(|metrics| metrics.count_loss(&loss));
+                self.note_loss(&loss);
+            }
         }
     }
 
@@ -131,20 +161,20 @@ impl Output {
 
 impl Consumer for Output {
     fn accept(&mut self, record: &Record) {
+        match (&mut self.metrics, &record.body) {
+            (Some(metrics), Body::Exit(exit)) => metrics.count_exit(exit),
+            (Some(metrics), Body::Loss(loss)) => metrics.count_loss(loss),
+            (_, Body::Start(start)) => self.outbox.continue_with(start),
+            _ => {}
+        }
         match &record.body {
-            Body::Start(start) => {
-                self.outbox.continue_with(start);
+            Body::Loss(loss) if !self.outbox.has_room() => self.note_loss(loss),
+            Body::Start(_) | Body::Loss(_) | Body::Rollup(_) | Body::Stop(_) => {
                 self.outbox.push(record);
             }
-            Body::Loss(loss) if !self.outbox.has_room() => self.note_loss(loss),
-            Body::Loss(_) | Body::Rollup(_) | Body::Stop(_) => self.outbox.push(record),
-            body => match (self.obstacle(body), body) {
-                (None, _) => self.outbox.push(record),
-                (Some(reason), Body::Exit(_) | Body::Sample(_)) => self.rollups.add(record, reason),
-                (Some(reason), _) => {
-                    let (stage, what) = (reason.name(), Text::new_static(body.kind()));
-                    self.note_loss(&Loss { stage, what, count: 1, ..Loss::default() });
-                }
+            body => match self.obstacle(body) {
+                None => self.outbox.push(record),
+                Some(reason) => self.sum_up(record, reason),
             },
         }
     }
@@ -170,6 +200,10 @@ impl Consumer for Output {
             }
         }
         self.outbox.send();
-        self.outbox.queue.status().map(drop).context("cannot write records")
+        let status = self.outbox.queue.status().context("cannot write records")?;
+        if let Some(metrics) = &mut self.metrics {
+            metrics.update(now, status.backlog_bytes);
+        }
+        Ok(())
     }
 }

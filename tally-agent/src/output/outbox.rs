@@ -33,10 +33,6 @@ impl Outbox {
         self.backlog_bytes < self.limit_bytes
     }
 
-    pub fn backlog_bytes(&self) -> usize {
-        self.backlog_bytes
-    }
-
     /// Adds a line, whether or not there is room.
     pub fn push(&mut self, record: &Record) {
         self.batch.push(|out| self.encoder.draft(record, out));

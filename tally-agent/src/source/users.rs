@@ -27,24 +27,31 @@ impl Users {
         if self.names.len() >= MAX_CACHED {
             self.names.clear();
         }
-        #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
-        keep_to_passwd_file();
+        keep_to_built_in_name_services();
         let name = User::from_uid(Uid::from_raw(uid)).ok().flatten().map(|user| user.name.into());
         self.names.insert(uid, (name.clone(), Instant::now()));
         name
     }
 }
 
-/// A static glibc crashes in the host's name-service modules; only `files` is built into it.
-#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
-fn keep_to_passwd_file() {
-    use std::ffi::{c_char, c_int};
-    unsafe extern "C" {
-        fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+/// A static glibc crashes in the host's name-service modules; only `files` and `dns` are built
+/// into it. Call this before looking up any user, group or host.
+pub fn keep_to_built_in_name_services() {
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    {
+        use std::ffi::{c_char, c_int};
+        unsafe extern "C" {
+            fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+        }
+        static ONCE: std::sync::Once = std::sync::Once::new();
+        ONCE.call_once(|| {
+            for database in [c"passwd", c"group", c"initgroups", c"hosts"] {
+                let services = if database == c"hosts" { c"files dns" } else { c"files" };
+                // SAFETY: declared as in <nss.h>; both strings are NUL-terminated and static.
+                unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
+            }
+        });
     }
-    static ONCE: std::sync::Once = std::sync::Once::new();
-    // SAFETY: declared as in <nss.h>; both strings are NUL-terminated and live for ever.
-    ONCE.call_once(|| _ = unsafe { __nss_configure_lookup(c"passwd".as_ptr(), c"files".as_ptr()) });
 }
 
 #[cfg(test)]

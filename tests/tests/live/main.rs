@@ -9,6 +9,7 @@ mod faults;
 mod harness;
 mod lifetime;
 mod names;
+mod output;
 mod overload;
 mod parents;
 mod run;
