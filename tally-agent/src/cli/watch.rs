@@ -103,7 +103,7 @@ impl Args {
     fn needs(&self) -> Needs {
         let file = self.file.log_file();
         Needs {
-            read_any_file: self.ocaml.is_on(),
+            read_rings: self.ocaml.is_on(),
             reopen_file: file.is_some(),
             set_group: file.is_some_and(|file| file.group.is_some()),
         }

@@ -35,7 +35,7 @@ impl Output {
             self.abandon_queue();
         }
         self.write_losses();
-        let stop = self.outbox.total.stop();
+        let stop = self.totals();
         self.outbox.push(&Record::now(Body::Stop(stop.clone())));
         self.widen_pipe(WIDEST_PIPE);
         ensure!(

@@ -22,7 +22,7 @@ use self::outbox::Outbox;
 use self::rate::RateLimit;
 use self::rollup::{Reason, Rollups};
 use crate::encode::{Encoder, Format};
-use crate::event::{Body, Consumer, Loss, Record, Text};
+use crate::event::{Body, Consumer, Loss, Record, Stop, Text};
 use crate::filter::{Filter, Subject};
 use crate::sink::Destination;
 
@@ -90,6 +90,11 @@ impl Output {
     /// A function that has the file opened again by its name, as SIGHUP asks.
     pub fn reopener(&self) -> impl Fn() + use<> {
         self.outbox.queue.reopener()
+    }
+
+    /// What has become of the exits so far, but for sums that are still open.
+    pub fn totals(&self) -> Stop {
+        self.outbox.total.stop()
     }
 
     pub fn count_in(&mut self, metrics: Metrics) {

@@ -6,8 +6,8 @@ use caps::{CapSet, Capability, CapsHashSet};
 /// What the run will still do, beyond reading probes that are attached and other users' /proc.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs {
-    /// Open files that other users keep private.
-    pub read_any_file: bool,
+    /// Open other users' private OCaml rings, even those that are mapped but unlinked.
+    pub read_rings: bool,
     /// Rotate and reopen a file, whoever owns it and its directory by then.
     pub reopen_file: bool,
     /// Give new files to a group.
@@ -19,7 +19,8 @@ pub struct Needs {
 pub fn keep_only(needs: Needs) -> Result<()> {
     let wanted = [
         (Capability::CAP_SYS_PTRACE, true),
-        (Capability::CAP_DAC_READ_SEARCH, needs.read_any_file),
+        (Capability::CAP_DAC_READ_SEARCH, needs.read_rings),
+        (Capability::CAP_CHECKPOINT_RESTORE, needs.read_rings),
         (Capability::CAP_DAC_OVERRIDE, needs.reopen_file),
         (Capability::CAP_CHOWN, needs.set_group),
     ];

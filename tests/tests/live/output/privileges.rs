@@ -8,7 +8,9 @@ use tally_tests::{Agent, Cgroup, FileAgent, Guard, NOBODY, Record};
 
 const CAP_CHOWN: u64 = 1 << 0;
 const CAP_DAC_OVERRIDE: u64 = 1 << 1;
+const CAP_DAC_READ_SEARCH: u64 = 1 << 2;
 const CAP_SYS_PTRACE: u64 = 1 << 19;
+const CAP_CHECKPOINT_RESTORE: u64 = 1 << 40;
 
 fn assert_every_thread_holds(agent: &Guard, capabilities: u64) {
     let threads: Vec<_> = fs::read_dir(format!("/proc/{}/task", agent.pid())).unwrap().collect();
@@ -42,11 +44,15 @@ fn one_capability_is_enough_to_sample_other_users() {
 }
 
 #[test]
-fn a_file_and_a_group_each_keep_one_more() {
+fn options_keep_only_the_further_capabilities_that_they_need() {
     let (cgroup, file) = (Cgroup::new(), tempfile::NamedTempFile::new().unwrap());
-    for (options, more) in [("", CAP_DAC_OVERRIDE), ("--group 1", CAP_DAC_OVERRIDE | CAP_CHOWN)] {
+    for (options, more) in [
+        ("", 0),
+        ("--group 1", CAP_CHOWN),
+        ("--ocaml", CAP_DAC_READ_SEARCH | CAP_CHECKPOINT_RESTORE),
+    ] {
         let agent = FileAgent::watch(&cgroup, file.path(), options);
-        assert_every_thread_holds(&agent.process, CAP_SYS_PTRACE | more);
+        assert_every_thread_holds(&agent.process, CAP_SYS_PTRACE | CAP_DAC_OVERRIDE | more);
         agent.stop();
     }
 }
