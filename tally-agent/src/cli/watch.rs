@@ -17,6 +17,7 @@ use crate::output::{Metrics, Output};
 use crate::pipeline::{self, Agent};
 use crate::service::privileges::{self, Needs};
 use crate::service::{http, systemd};
+use crate::sink::Destination;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -62,7 +63,7 @@ impl Args {
         let _ignored = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
 
         let agent = Agent::attach(tracing)?;
-        privileges::keep_only(self.needs())?;
+        privileges::keep_only(self.needs(&destination))?;
 
         let mut output = Output::new(destination, writing)?;
         if let Some(listener) = listener {
@@ -100,8 +101,8 @@ impl Args {
         traced.and(tokio::task::spawn_blocking(finish).await?)
     }
 
-    fn needs(&self) -> Needs {
-        let file = self.file.log_file();
+    fn needs(&self, destination: &Destination) -> Needs {
+        let file = destination.log_file();
         Needs {
             read_rings: self.ocaml.is_on(),
             reopen_file: file.is_some(),

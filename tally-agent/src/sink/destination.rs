@@ -56,6 +56,11 @@ impl Destination {
         Ok(Self { named: named.filter(|_| extent.is_some()), file, extent, fresh: true })
     }
 
+    /// The file, if it is one that can be reopened and rotated.
+    pub fn log_file(&self) -> Option<&LogFile> {
+        self.named.as_ref()
+    }
+
     /// A second handle on it, unless it is a regular file.
     pub fn stream(&self) -> Option<File> {
         self.extent.is_none().then(|| self.file.try_clone().ok())?
