@@ -59,7 +59,9 @@ impl Signals {
             let signal = Signal::try_from(received.ssi_signo as i32)?;
             // A terminal sends Ctrl-C to the child as well, and twice means more than once.
             let from_keyboard = received.ssi_code == libc::SI_KERNEL && signal != Signal::SIGHUP;
-            if signal != Signal::SIGCHLD && !from_keyboard {
+            // What the child sends to its parent, or to its whole group, must not come back to it.
+            let from_child = received.ssi_pid == child.id();
+            if signal != Signal::SIGCHLD && !from_keyboard && !from_child {
                 signal::kill(Pid::from_raw(child.id() as i32), signal)?;
             }
         }

@@ -2,7 +2,7 @@
 //!
 //! A look is a cheap read of its size. It leads to an smaps read only if the process is large and
 //! has grown. Looks come at ages that double, since `MAP_POPULATE`, `read` and huge pages raise few
-//! faults, and soon after any sampled fault.
+//! faults, and soon after any sampled fault or any look that found growth.
 
 use super::{Purpose, Reading};
 use crate::event::Smaps;
@@ -34,7 +34,7 @@ impl Footprint {
     pub fn look(&mut self, start_ns: u64, now_ns: u64) -> (Purpose, Option<u64>) {
         (self.due_ns, self.last_look_ns) = (None, now_ns);
         let known_bytes = self.highest.as_ref().map_or(0, |(smaps, _)| smaps.rss_bytes);
-        let smaps_from_bytes = LARGE_BYTES.max(known_bytes + known_bytes / 8);
+        let smaps_from_bytes = LARGE_BYTES.max(known_bytes + known_bytes / 32);
         let age_ns = now_ns.saturating_sub(start_ns);
         let next = (age_ns < YOUNG_NS).then(|| self.plan(start_ns, now_ns + age_ns)).flatten();
         (Purpose::Look { smaps_from_bytes }, next)

@@ -132,7 +132,16 @@ impl Table {
         for key in std::mem::take(&mut self.with_readings) {
             let Some(process) = self.processes.get_mut(&key) else { continue };
             let readings = std::mem::take(&mut process.sampling.readings);
-            readings.iter().for_each(|reading| process.footprint.note(reading));
+            for reading in &readings {
+                process.footprint.note(reading);
+                // It had grown, and may not have finished.
+                if matches!(reading.request.purpose, Purpose::Look { .. })
+                    && reading.smaps.is_some()
+                {
+                    let due = process.footprint.plan(key.start_ns, reading.at_ns);
+                    self.looks.extend(due.map(|due_ns| Reverse((due_ns, key))));
+                }
+            }
             for reading in readings {
                 if matches!(reading.request.purpose, Purpose::Sample { .. }) {
                     self.write_sample(key, Some(reading), emit);

@@ -112,6 +112,7 @@ impl Table {
         outcome.oom_killed = report.oom_marked != 0 && outcome.signal == Some(libc::SIGKILL as u8);
         let faults =
             [Counter::MinorFaults, Counter::MajorFaults].map(|it| account.usage[it as usize]);
+        let faults: u64 = faults.iter().sum();
         let placement = self.placement(cgroup);
         let exit = Exit {
             identity: self.names.identity(account, image, placement),
@@ -119,7 +120,8 @@ impl Table {
             outcome,
             smaps,
             smaps_skipped,
-            fault_sites: sites.top(faults.iter().sum()),
+            // Under one period, a chance sample would put every fault at one arbitrary site.
+            fault_sites: sites.top(faults).filter(|_| faults >= self.faults.period),
             gc: None,
         };
         Record { time: self.names.time(report.time_ns), body: Body::Exit(exit) }

@@ -220,3 +220,16 @@ fn any_interleaving_gives_one_exit_mixes_nothing_and_leaves_nothing() {
     }
     assert!(with_smaps > 1000 && samples > 1000, "{with_smaps} {samples}");
 }
+
+#[test]
+fn a_look_that_finds_growth_is_soon_followed_by_another() {
+    const SECOND: u64 = 1_000_000_000;
+    for (smaps, follows) in [(None, 0), (Some(Smaps::default()), 1)] {
+        let mut table = World::new(0).table;
+        table.process(ProcessKey { start_ns: 0, pid: 1 });
+        let request = table.due_looks(4 * SECOND)[0];
+        table.stage(Reading { at_ns: 4 * SECOND, smaps, ..Reading::unanswered(request) });
+        table.settle(&mut |_| ());
+        assert_eq!(table.due_looks(4 * SECOND + SECOND / 4).len(), follows);
+    }
+}

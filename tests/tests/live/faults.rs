@@ -52,6 +52,17 @@ fn by_default_an_exit_sums_up_its_faults() {
 }
 
 #[test]
+fn a_process_with_fewer_faults_than_one_period_has_no_sites() {
+    let cgroup = Cgroup::new();
+    let agent = Agent::watch(&cgroup, "--fault-period 200");
+    cgroup.run_json(&mut workload("spawn --count 20"));
+    let stream = agent.stop();
+
+    let small = stream.exits().into_iter().filter(|exit| exit["comm"] == "true");
+    assert_eq!(small.filter(|exit| !exit.has("fault_sites")).count(), 20);
+}
+
+#[test]
 fn sites_are_files_the_heap_the_stack_or_anonymous() {
     let _turn = turn();
     const PAGES: u64 = 1000;

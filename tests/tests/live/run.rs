@@ -103,6 +103,12 @@ fn signals_are_passed_on() {
 }
 
 #[test]
+fn a_signal_from_the_command_is_not_sent_back_to_it() {
+    let output = Site::new().script("kill -USR1 $PPID; sleep 0.3").output().unwrap();
+    assert_eq!(output.status.code(), Some(0), "{}", texts(&output).1);
+}
+
+#[test]
 fn daemons_are_recorded_and_those_still_running_are_named() {
     let site = Site::new();
     let script = r#"
