@@ -16,11 +16,10 @@ pub struct Settings {
     /// One fault in this many is sampled on each CPU.
     pub fault_period: u32,
     pub page_shift: u32,
-    /// Whether the kernel has `bpf_find_vma`.
-    pub can_find_vma: u32,
+    pub lifecycle_ring_bytes: u32,
+    pub fault_ring_bytes: u32,
     /// Whether a perf event's context has arm64's registers, rather than x86-64's.
     pub arm64: u32,
-    pub _padding: u32,
 }
 
 /// What the probes can lose.

@@ -100,6 +100,7 @@ fields! {
         required MmExe: 8 = "exe_file",
         required MmArgStart: 8 = "arg_start",
         required MmArgEnd: 8 = "arg_end",
+        optional MmTreeRoot: 8 = "mm_mt.ma_root",
         required MmHeapStart: 8 = "start_brk",
         required MmHeapEnd: 8 = "brk",
         required MmStackStart: 8 = "start_stack",
@@ -109,7 +110,14 @@ fields! {
         required MmAnonPages: 8 = "rss_stat[1].count" | "rss_stat.count[1].counter",
         required MmShmemPages: 8 = "rss_stat[3].count" | "rss_stat.count[3].counter",
     }
+    "maple_node" {
+        optional BranchPivots: 72 = "ma64.pivot",
+        optional BranchSlots: 80 = "ma64.slot",
+        optional LeafPivots: 120 = "mr64.pivot",
+        optional LeafSlots: 128 = "mr64.slot",
+    }
     "vm_area_struct" {
+        required VmaMm: 8 = "vm_mm",
         required VmaStart: 8 = "vm_start",
         required VmaEnd: 8 = "vm_end",
         required VmaFile: 8 = "vm_file",
@@ -147,6 +155,9 @@ fields! {
         required DentryParent: 8 = "d_parent",
         required DentryName: 8 = "d_name.name",
         required DentryHashed: 8 = "d_hash.pprev",
+    }
+    "vfsmount" {
+        required PublicMountRoot: 8 = "mnt_root",
     }
     "mount" {
         required MountPublic: _ = "mnt",

@@ -4,7 +4,7 @@
 //! than the agent, and those whose fork the kernel did not show, take the same path as the rest.
 
 use tally_common::control::{Lost, Shared};
-use tally_common::message::{Counter, Report, Usage};
+use tally_common::message::{Account, Counter, Report, Usage};
 
 use crate::atomic::Atomic;
 use crate::kernel::{self, Group, Tally, Task};
@@ -32,17 +32,18 @@ pub fn find(group: Group) -> Option<&'static mut Process> {
 /// Makes sure that the thread is counted in its process's account, and returns that.
 #[inline(always)]
 pub fn enrol(task: Task, meeting: Meeting) -> Option<&'static mut Process> {
-    if meeting == Meeting::Birth || THREADS.get_ptr(task.address()).is_none() {
-        add_thread(task, meeting);
+    let group = task.group()?;
+    let is_new_process = meeting == Meeting::Birth && task.is_leader();
+    let known = if is_new_process { None } else { find(group) };
+    if known.is_some() && meeting != Meeting::Birth && THREADS.get_ptr(task.address()).is_some() {
+        return known;
     }
-    find(task.group()?)
-}
-
-#[inline(never)]
-fn add_thread(task: Task, meeting: Meeting) {
-    let (Some(shared), Some(group)) = (maps::armed(), task.group()) else { return };
-    let opened = find(group).is_none() && open(task, group, meeting, shared);
-    let Some(process) = find(group) else { return };
+    let shared = maps::armed()?;
+    let opened = known.is_none() && open(task, group, meeting, shared);
+    let process = if known.is_some() { known } else { find(group) }?;
+    if opened {
+        fill_account(&mut process.account, task, group, is_new_process, shared);
+    }
     let counted_ns = if task.start_ns() < shared.armed_at_ns { task.cpu_ns() } else { 0 };
     // Counted before it is listed, or it could end in between and take the count below zero.
     process.live_threads.fetch_add(1);
@@ -51,7 +52,7 @@ fn add_thread(task: Task, meeting: Meeting) {
             process.account.threads_started.fetch_add(1);
             // A census can meet a thread just before its end and list it just after.
             if !task.is_dead() || THREADS.remove(task.address()).is_err() {
-                return;
+                return Some(process);
             }
         }
         Inserted::AlreadyThere => {}
@@ -60,7 +61,9 @@ fn add_thread(task: Task, meeting: Meeting) {
     let was_last = process.live_threads.fetch_add(u64::MAX) == 1;
     if was_last && (opened || task.is_dead() && group.is_ending()) {
         _ = PROCESSES.remove(group.address());
+        return None;
     }
+    Some(process)
 }
 
 #[inline(always)]
@@ -90,17 +93,20 @@ fn open(task: Task, group: Group, meeting: Meeting, shared: &Shared) -> bool {
         return false;
     }
     match maps::insert_new(&PROCESSES, group.address(), &BLANK) {
-        Inserted::New => {}
-        Inserted::AlreadyThere => return false,
+        Inserted::New => true,
+        Inserted::AlreadyThere => false,
         Inserted::NoRoom => {
             count_no_room(task, meeting);
-            return false;
+            false
         }
     }
-    let Some(Process { account, .. }) = find(group) else { return false };
+}
+
+#[inline(always)]
+fn fill_account(account: &mut Account, task: Task, group: Group, newborn: bool, shared: &Shared) {
+    let Some(leader) = task.leader() else { return };
     account.process = leader.key();
     account.ns_pid = leader.nested_id();
-    let newborn = meeting == Meeting::Birth && leader == task;
     let forker = if newborn { Task::current() } else { leader.parent() };
     if let Some(parent) = forker.and_then(Task::leader) {
         account.parent = parent.key();
@@ -118,7 +124,6 @@ fn open(task: Task, group: Group, meeting: Meeting, shared: &Shared) -> bool {
             account.unreported_cpu_ns.fetch_add(account.usage[Counter::CpuNs as usize]);
         }
     }
-    true
 }
 
 /// Adds counters to a sum that other threads add to as well.

@@ -26,7 +26,7 @@ pub fn describe(task: Task, process: &mut Process, kind: Kind, sender: Sender) {
     if setting!(capture_argv) != 0 {
         message.text().push_user(address, length);
     }
-    if !message.send(&LIFECYCLE) {
+    if !message.send(&LIFECYCLE, setting!(lifecycle_ring_bytes)) {
         emit::count_loss(Lost::ExecInRing);
     }
 }

@@ -4,9 +4,7 @@ use core::ffi::c_void;
 use core::marker::PhantomData;
 use core::ptr::from_ref;
 
-use aya_ebpf::bindings::{
-    BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP, BPF_RB_RING_SIZE,
-};
+use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
 use aya_ebpf::helpers::generated as helper;
 use tally_common::control::Lost;
 use tally_common::message::{MAX_ARGV, Thread};
@@ -73,8 +71,8 @@ impl<H> Message<H> {
     }
 
     #[inline(always)]
-    pub fn send<R>(self, ring: &R) -> bool {
-        send(ring, self.scratch.bytes.as_ptr(), self.scratch.length())
+    pub fn send<R>(self, ring: &R, ring_bytes: u32) -> bool {
+        send(ring, ring_bytes, self.scratch.bytes.as_ptr(), self.scratch.length())
     }
 
     /// Appends to an iterator's output. If that is full, the kernel runs the program again.
@@ -146,12 +144,12 @@ impl Scratch {
 /// Wake-ups would be most of the cost, so the agent reads on a timer. It is woken only by a message
 /// that fills another quarter of the ring.
 #[inline(always)]
-pub fn send<R>(ring: &R, bytes: *const u8, length: u64) -> bool {
+pub fn send<R>(ring: &R, ring_bytes: u32, bytes: *const u8, length: u64) -> bool {
     const RECORD_OVERHEAD: u64 = 16;
     let ring = from_ref(ring).cast_mut().cast();
     // SAFETY: the verifier checks that `ring` is a ring and that `bytes` is that long.
     unsafe {
-        let quarter = helper::bpf_ringbuf_query(ring, BPF_RB_RING_SIZE.into()) / 4;
+        let quarter = u64::from(ring_bytes / 4);
         let unread = helper::bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA.into());
         let crosses = (unread & quarter.wrapping_sub(1)) + length + RECORD_OVERHEAD >= quarter;
         let flags = if crosses { BPF_RB_FORCE_WAKEUP } else { BPF_RB_NO_WAKEUP };

@@ -12,7 +12,6 @@ pub struct Kernel {
     /// From Linux 6.16 the exit tracepoint fires while the address space is still there.
     pub exit_tracepoint_has_memory: bool,
     pub has_fault_tracepoint: bool,
-    pub can_find_vma: bool,
 }
 
 impl Kernel {
@@ -29,12 +28,15 @@ impl Kernel {
         if !btf.has_function("irqtime_account_irq") {
             layout.0[Field::DelayIrq as usize] = Layout::ABSENT;
         }
+        let tree = [Field::BranchPivots, Field::BranchSlots, Field::LeafPivots, Field::LeafSlots];
+        if !tree.into_iter().all(|field| layout.has(field)) {
+            layout.0[Field::MmTreeRoot as usize] = Layout::ABSENT;
+        }
         Ok(Self {
             layout,
             exit_tracepoint_has_memory: btf.tracepoint_arguments("sched_process_exit") == Some(2),
             has_fault_tracepoint: cfg!(target_arch = "x86_64")
                 && btf.tracepoint_arguments("page_fault_user").is_some(),
-            can_find_vma: btf.has_function("bpf_find_vma"),
         })
     }
 }

@@ -63,7 +63,11 @@ pub fn survey(
             &["cow_faults", "access"],
             "this architecture has no page-fault tracepoint",
         );
-    needs(kernel.can_find_vma || !hooks_faults, &["mapping"], "needs Linux 5.17, but for [heap]");
+    needs(
+        kernel.layout.has(Field::MmTreeRoot) || !hooks_faults,
+        &["mapping"],
+        "all but [heap] and [stack] need the mapping tree of Linux 6.1",
+    );
     needs(
         sees_memory_at_exit,
         &["peak_rss_bytes", "exe_deleted"],

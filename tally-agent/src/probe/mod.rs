@@ -104,9 +104,9 @@ fn load(kernel: &Kernel, settings: &Settings, cpus: u32) -> Result<Ebpf> {
         capture_argv: settings.capture_argv.into(),
         fault_period: settings.fault_period,
         page_shift: measured::page_bytes().ilog2(),
-        can_find_vma: kernel.can_find_vma.into(),
+        lifecycle_ring_bytes: settings.ring_bytes(cpus),
+        fault_ring_bytes: settings.fault_ring_bytes(),
         arm64: cfg!(target_arch = "aarch64").into(),
-        _padding: 0,
     };
     let log_level = if is_verbose() { u8::MAX } else { 0 };
     EbpfLoader::new()

@@ -46,7 +46,8 @@ impl Settings {
     pub const DEFAULT_FAULT_PERIOD: u32 = 1021;
 
     pub(super) fn ring_bytes(&self, cpus: u32) -> u32 {
-        self.ring_bytes.unwrap_or(cpus.clamp(2, 32) * 2 * MIB).next_power_of_two()
+        let asked = self.ring_bytes.unwrap_or(cpus.clamp(2, 32) * 2 * MIB);
+        asked.max(procfs::page_size() as u32).next_power_of_two()
     }
 
     pub(super) fn max_tasks(&self, cpus: u32) -> u32 {

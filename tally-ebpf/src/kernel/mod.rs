@@ -1,11 +1,12 @@
 //! Every read of kernel memory, at the offsets that the agent found in BTF.
 
 mod cgroup;
+mod mapping;
 mod memory;
 mod path;
 mod task;
 
-pub use memory::Mapping;
+pub use mapping::Mapping;
 pub use task::{Group, Tally, Task};
 
 use core::mem::MaybeUninit;
@@ -62,7 +63,7 @@ impl Typed {
 fn peek<T: Copy>(address: u64, field: Field) -> T {
     let mut value = MaybeUninit::<T>::uninit();
     let source = address.wrapping_add(offset(field).into());
-    // SAFETY: the helper checks the source and always fills `value`, which is an integer.
+    // SAFETY: the helper checks the source and always fills `value`, which is plain integers.
     unsafe {
         helper::bpf_probe_read_kernel(
             value.as_mut_ptr().cast(),

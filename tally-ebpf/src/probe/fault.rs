@@ -5,7 +5,7 @@ use core::arch::asm;
 use aya_ebpf::EbpfContext;
 use aya_ebpf::macros::{btf_tracepoint, perf_event};
 use aya_ebpf::programs::{BtfTracePointContext, PerfEventContext};
-use tally_common::message::{Access, Fault, Site};
+use tally_common::message::{Access, Fault};
 
 use crate::atomic::Atomic;
 use crate::emit::{Message, Sender};
@@ -94,10 +94,10 @@ fn send_fault(address: u64, access: Access, major: bool) {
             access,
             major: major.into(),
         };
-        if site == Site::FILE {
+        if let Some(file) = file {
             file.push(message.text());
         }
-        FAULT_RINGS.get(cpu).is_some_and(|ring| message.send(ring))
+        FAULT_RINGS.get(cpu).is_some_and(|ring| message.send(ring, setting!(fault_ring_bytes)))
     });
     if !sent && let Some(lost) = maps::value(FAULTS_LOST.get_ptr_mut(cpu)) {
         lost.fetch_add(1);

@@ -8,7 +8,7 @@ use tally_common::message::{Fork, Kind};
 
 use crate::accounts::{self, Meeting};
 use crate::kernel::Task;
-use crate::maps::LIFECYCLE;
+use crate::maps::{LIFECYCLE, setting};
 use crate::{emit, scope};
 
 #[btf_tracepoint(function = "task_newtask")]
@@ -25,7 +25,12 @@ pub fn tally_fork(context: BtfTracePointContext) -> u32 {
         parent: process.account.parent,
         exec_id: child.exec_id(),
     };
-    if !emit::send(&LIFECYCLE, (&raw const fork).cast(), size_of::<Fork>() as u64) {
+    if !emit::send(
+        &LIFECYCLE,
+        setting!(lifecycle_ring_bytes),
+        (&raw const fork).cast(),
+        size_of::<Fork>() as u64,
+    ) {
         emit::count_loss(Lost::ForkInRing);
         debug!(&context, "the ring has no room for the fork of {}", child.pid());
         return 0;

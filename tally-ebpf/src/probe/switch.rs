@@ -9,7 +9,7 @@ use crate::accounts::{self, Sum};
 use crate::atomic::Atomic;
 use crate::emit::{self, Message, Sender};
 use crate::kernel::{Group, Task};
-use crate::maps::{self, LIFECYCLE, PROCESSES, Process, THREADS};
+use crate::maps::{self, LIFECYCLE, PROCESSES, Process, THREADS, setting};
 use crate::scope;
 
 /// Runs at every switch on the host, so it is one comparison.
@@ -70,7 +70,7 @@ fn end_process(last: Task, group: Group, process: &Process) {
         if wanted {
             last.push_cgroup(message.text());
         }
-        message.send(&LIFECYCLE)
+        message.send(&LIFECYCLE, setting!(lifecycle_ring_bytes))
     });
     if wanted && !sent {
         let account = &process.account;
