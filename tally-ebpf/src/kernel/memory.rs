@@ -3,7 +3,7 @@
 use tally_common::layout::Field;
 
 use super::path::TypedPath;
-use super::{Task, Typed};
+use super::{Task, Typed, peek};
 
 /// An `mm_struct`.
 #[derive(Clone, Copy)]
@@ -27,7 +27,8 @@ impl Memory {
     /// too. Its cheap counters can be below 0.
     #[inline(always)]
     pub fn peak_pages(self) -> u64 {
-        let pages = |field| self.0.read::<i64>(field).max(0) as u64;
+        // 6.1's verifier cannot follow a load into its array of `atomic_long_t`.
+        let pages = |field| peek::<i64>(self.0.address(), field).max(0) as u64;
         let now =
             pages(Field::MmFilePages) + pages(Field::MmAnonPages) + pages(Field::MmShmemPages);
         now.max(self.0.read(Field::MmPeakPages))
