@@ -13,7 +13,7 @@ sparse! {
         pub outcome: Outcome,
         /// Its smaps reading with the highest PSS.
         pub smaps: Option<Smaps>,
-        /// It was too large for its smaps to be read without stalling it.
+        /// A reading was skipped: it would have stalled the process, or passed the time budget.
         pub smaps_skipped: bool,
         /// The few mappings where it faulted most.
         pub fault_sites: Option<Vec<FaultSite>>,
@@ -41,7 +41,7 @@ sparse! {
         pub stack_bytes: Option<u64>,
         /// Sums over its mappings.
         pub smaps: Option<Smaps>,
-        /// It is too large for its smaps to be read without stalling it.
+        /// The reading was skipped: it would have stalled the process, or passed the time budget.
         pub smaps_skipped: bool,
     }
 }

@@ -106,17 +106,11 @@ impl Agent {
     /// exec that came before them is known.
     fn step(&mut self, sampler: &mut Sampler, consumer: &mut impl Consumer) -> Result<()> {
         self.table.set_boot_time(self.boot_time.current());
-        while let Some(reading) = sampler.take() {
-            self.table.stage(reading);
-        }
+        let unread = sampler.poll(|reading| self.table.stage(reading))?;
         drain::drain(&mut self.probes, &mut self.table, consumer)?;
         self.table.settle(&mut |record| consumer.accept(record));
         report(self.probes.take_losses()?, consumer);
-        if sampler.is_stuck() {
-            self.give_up_on(sampler, consumer);
-            // The old thread ends by itself once its process lets go.
-            *sampler = Sampler::start(Proc::default())?;
-        }
+        report(Loss::of("proc", "reading", unread), consumer);
         Ok(())
     }
 
@@ -125,11 +119,6 @@ impl Agent {
         self.probes.census(|thread| self.table.apply(thread, &mut emit))?;
         sampler.request(self.table.end_census(&mut emit));
         Ok(())
-    }
-
-    fn give_up_on(&mut self, sampler: &Sampler, consumer: &mut impl Consumer) {
-        self.table.stop_waiting(&mut |record| consumer.accept(record));
-        report(Loss::of("proc", "reading", sampler.unanswered() as u64), consumer);
     }
 
     async fn finish(mut self, mut sampler: Sampler, consumer: &mut impl Consumer) -> Result<()> {
@@ -145,7 +134,8 @@ impl Agent {
             consumer.flush()?;
             sleep(Duration::from_millis(1)).await;
         }
-        self.give_up_on(&sampler, consumer);
+        self.table.stop_waiting(&mut |record| consumer.accept(record));
+        report(Loss::of("proc", "reading", sampler.unanswered() as u64), consumer);
         report(self.probes.take_skips()?, consumer);
         consumer.flush()
     }

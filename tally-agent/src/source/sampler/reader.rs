@@ -1,78 +1,30 @@
-//! Reads /proc for live processes, on a thread of its own: smaps and cmdline wait for the target's
-//! memory lock, and the rings cannot.
+//! Answers one request from /proc, within a budget for smaps.
 
-use std::io;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::time::{ClockId, clock_gettime};
 
-use super::clock;
-use super::proc::Proc;
 use crate::model::{FoundImage, Purpose, Reading, Request};
+use crate::source::clock;
+use crate::source::proc::Proc;
 
 /// smaps may take one part in this many of a CPU…
 const BUDGET_SHARE: u32 = 50;
 /// …and may save up this much.
 const BUDGET_BURST: Duration = Duration::from_millis(250);
-/// Without an answer for this long, the thread is waiting on a process that holds its lock.
-const STUCK_AFTER: Duration = Duration::from_secs(2);
 
-pub struct Sampler {
-    requests: Sender<Vec<Request>>,
-    readings: Receiver<Reading>,
-    unanswered: usize,
-    last_progress: Instant,
-}
-
-impl Sampler {
-    pub fn start(proc: Proc) -> io::Result<Self> {
-        let ((requests, inbox), (outbox, readings)) = (mpsc::channel::<Vec<_>>(), mpsc::channel());
-        let mut reader = Reader { proc, budget: BUDGET_BURST, refilled: Instant::now() };
-        thread::Builder::new().name("tally-sampler".into()).spawn(move || {
-            inbox.iter().flatten().try_for_each(|request| outbox.send(reader.read(request)).ok())
-        })?;
-        Ok(Self { requests, readings, unanswered: 0, last_progress: Instant::now() })
-    }
-
-    pub fn request(&mut self, requests: Vec<Request>) {
-        if requests.is_empty() {
-            return;
-        }
-        if self.unanswered == 0 {
-            self.last_progress = Instant::now();
-        }
-        self.unanswered += requests.len();
-        // If the thread has died, the requests go unanswered and that is reported.
-        _ = self.requests.send(requests);
-    }
-
-    /// The next reading that is ready.
-    pub fn take(&mut self) -> Option<Reading> {
-        let reading = self.readings.try_recv().ok()?;
-        self.unanswered -= 1;
-        self.last_progress = Instant::now();
-        Some(reading)
-    }
-
-    pub fn is_stuck(&self) -> bool {
-        self.unanswered > 0 && self.last_progress.elapsed() > STUCK_AFTER
-    }
-
-    pub fn unanswered(&self) -> usize {
-        self.unanswered
-    }
-}
-
-struct Reader {
+pub struct Reader {
     proc: Proc,
     budget: Duration,
     refilled: Instant,
 }
 
 impl Reader {
-    fn read(&mut self, request: Request) -> Reading {
+    pub fn new(proc: Proc) -> Self {
+        Self { proc, budget: BUDGET_BURST, refilled: Instant::now() }
+    }
+
+    pub fn read(&mut self, request: Request) -> Reading {
         let pid = request.process.pid as u32;
         let mut reading = Reading::unanswered(request);
         let wants_smaps = match request.purpose {
