@@ -1,6 +1,7 @@
 //! `tally snapshot`: one `sample` per live process, from /proc alone.
 
 mod lines;
+mod parallel;
 mod rusage;
 
 use std::io::{self, Write};
@@ -43,26 +44,39 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let proc = Proc::default();
         let pids = if self.all { proc.pids().context("cannot list /proc")? } else { self.pids };
-        let mut sampler = Sampler::new(proc.clone(), self.privacy.policy(), !self.all);
+        let new_reader = || {
+            let (proc, policy) = (&proc, self.privacy.policy());
+            let mut sampler = Sampler::new(proc.clone(), policy, !self.all);
+            move |pid| {
+                let sample = sampler.sample(pid);
+                let has_smaps = matches!(sample, Ok(Some(Sample { smaps: Some(_), .. })));
+                let mappings = (self.mappings && has_smaps).then(|| proc.mappings(pid).ok());
+                (sample, mappings.flatten())
+            }
+        };
         let mut encoder = Encoder::new(Format::Json, self.host_name.as_deref());
         let mut stdout = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
         let (mut status, mut unreadable) = (ExitCode::SUCCESS, 0);
-        for pid in pids {
-            let sample = match sampler.sample(pid) {
-                Ok(Some(sample)) => sample,
-                Ok(None) if self.all => continue,
-                Err(error) if self.all && is_out_of_sight(&error) => continue,
+        parallel::map(&pids, new_reader, |pid, (sample, mappings)| {
+            match sample {
+                Ok(Some(sample)) => {
+                    unreadable += usize::from(sample.smaps.is_none() && !sample.smaps_skipped);
+                    stdout.write_all(&lines::encode(
+                        &mut encoder,
+                        sample,
+                        self.rusage,
+                        mappings,
+                    )?)?;
+                }
+                Ok(None) if self.all => {}
+                Err(error) if self.all && is_out_of_sight(&error) => {}
                 failed => {
                     log::error!("pid {pid}: {}", explain(failed));
                     status = ExitCode::FAILURE;
-                    continue;
                 }
-            };
-            unreadable += usize::from(sample.smaps.is_none() && !sample.smaps_skipped);
-            let wants_mappings = self.mappings && sample.smaps.is_some();
-            let mappings = wants_mappings.then(|| proc.mappings(pid).ok()).flatten();
-            stdout.write_all(&lines::encode(&mut encoder, sample, self.rusage, mappings)?)?;
-        }
+            }
+            Ok(())
+        })?;
         stdout.flush()?;
         if unreadable > 0 {
             log::warn!(

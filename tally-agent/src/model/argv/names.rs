@@ -80,7 +80,7 @@ fn has_hint(lowered: &str) -> bool {
 }
 
 pub fn listed(list: &str, word: &str) -> bool {
-    list.as_bytes().split(|&byte| byte == b' ').any(|entry| entry == word.as_bytes())
+    list.contains(word) && list.split(' ').any(|entry| entry == word)
 }
 
 /// The lower-case words of `snake_case`, `kebab-case`, `dotted.names` and `camelCase`.

@@ -12,7 +12,7 @@ use crate::event::{Sample, Smaps};
 const MAX_WALKED_RSS_BYTES: u64 = 512 << 20;
 
 /// Sparse, swapped and zero pages cost a walk too, and show only as page tables.
-const MAX_WALKED_PAGE_TABLE_BYTES: u64 = 4 << 20;
+const MAX_WALKED_PAGE_TABLE_BYTES: u64 = 2 << 20;
 
 /// The totals that the kernel keeps as it goes. Reading them never delays the process.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -6,9 +6,17 @@ use crate::event::json::Json;
 /// Room for the longest text between two values. One size for all makes each copy a few moves.
 const LEAD_BYTES: usize = 48;
 
+const POWERS_OF_TEN: [u64; 17] = {
+    let (mut powers, mut index) = ([1; 17], 1);
+    while index < powers.len() {
+        powers[index] = 10 * powers[index - 1];
+        index += 1;
+    }
+    powers
+};
+
 /// A value, and the text before it.
 struct Slot {
-    /// Padded with `0`, the commonest value by far.
     lead: [u8; LEAD_BYTES],
     lead_len: usize,
     kind: Kind,
@@ -21,6 +29,7 @@ pub struct JsonWriter {
     version: u16,
     slots: Vec<Slot>,
     ending: &'static str,
+    scratch: Vec<u8>,
 }
 
 impl JsonWriter {
@@ -28,33 +37,25 @@ impl JsonWriter {
         if self.version != record.layout().version {
             *self = Self::template(record.layout());
         }
-        let mut digits = itoa::Buffer::new();
-        for slot in &self.slots {
-            let value_start = out.len() + slot.lead_len;
-            out.extend_from_slice(&slot.lead);
-            let number: i128 = match slot.kind {
-                Kind::U64 => u64::from_ne_bytes(record.at(slot.offset)).into(),
-                Kind::Timespec => i64::from_ne_bytes(record.at(slot.offset)).into(),
-                Kind::U32 => u32::from_ne_bytes(record.at(slot.offset)).into(),
-                Kind::U16 => u16::from_ne_bytes(record.at(slot.offset)).into(),
-                Kind::U8 => u8::from_ne_bytes(record.at(slot.offset)).into(),
-                Kind::I8 => i8::from_ne_bytes(record.at(slot.offset)).into(),
+        let mut line = Line { bytes: &mut self.scratch, len: 0 };
+        for &Slot { ref lead, lead_len, kind, offset } in &self.slots {
+            line.push(lead, lead_len);
+            let number = match kind {
+                Kind::U64 => u64::from_ne_bytes(record.at(offset)),
+                Kind::U32 => u32::from_ne_bytes(record.at(offset)).into(),
+                Kind::U16 => u16::from_ne_bytes(record.at(offset)).into(),
+                Kind::U8 => u8::from_ne_bytes(record.at(offset)).into(),
+                Kind::I8 => line.push_sign(i8::from_ne_bytes(record.at(offset)).into()),
+                Kind::Timespec => line.push_sign(i64::from_ne_bytes(record.at(offset))),
                 Kind::Name => {
-                    out.truncate(value_start);
+                    out.extend_from_slice(line.take());
                     Json::new(out).text(&record.comm());
                     continue;
                 }
             };
-            if number == 0 {
-                out.truncate(value_start + 1);
-                continue;
-            }
-            out.truncate(value_start);
-            if number < 0 {
-                out.push(b'-');
-            }
-            out.extend_from_slice(digits.format(number.unsigned_abs() as u64).as_bytes());
+            line.push_decimal(number);
         }
+        out.extend_from_slice(line.take());
         out.extend_from_slice(self.ending.as_bytes());
     }
 
@@ -62,7 +63,7 @@ impl JsonWriter {
         let (mut slots, mut before) = (Vec::new(), "{");
         for field in &layout.fields {
             let mut add = |text: &str, offset| {
-                let mut lead = [b'0'; LEAD_BYTES];
+                let mut lead = [0; LEAD_BYTES];
                 lead[..text.len()].copy_from_slice(text.as_bytes());
                 slots.push(Slot { lead, lead_len: text.len(), kind: field.kind, offset });
             };
@@ -75,6 +76,80 @@ impl JsonWriter {
                 before = ",";
             }
         }
-        Self { version: layout.version, slots, ending: if before == "," { "}\n" } else { "}}\n" } }
+        let ending = if before == "," { "}\n" } else { "}}\n" };
+        Self {
+            version: layout.version,
+            ending,
+            scratch: vec![0; 2 * LEAD_BYTES * slots.len()],
+            slots,
+        }
+    }
+}
+
+/// Unlike a `Vec`, it keeps its length in a register.
+struct Line<'a> {
+    bytes: &'a mut [u8],
+    len: usize,
+}
+
+impl Line<'_> {
+    /// Copies all of `text`, and keeps `len` bytes of it.
+    #[inline(always)]
+    fn push(&mut self, text: &[u8], len: usize) {
+        self.bytes[self.len..self.len + text.len()].copy_from_slice(text);
+        self.len += len;
+    }
+
+    /// Returns the magnitude.
+    #[inline(always)]
+    fn push_sign(&mut self, number: i64) -> u64 {
+        self.push(b"-", usize::from(number < 0));
+        number.unsigned_abs()
+    }
+
+    /// Takes no branch on the number's length: with up to 90 numbers a line, the wrong guesses in
+    /// a general formatter cost more than all the rest.
+    #[inline(always)]
+    fn push_decimal(&mut self, number: u64) {
+        const HALF: u64 = 100_000_000;
+        if number >= HALF * HALF {
+            let text = number.to_string();
+            return self.push(text.as_bytes(), text.len());
+        }
+        let digits = u128::from(digits(number / HALF)) | u128::from(digits(number % HALF)) << 64;
+        // Not from `digits`: the next field would wait for them. 1233 / 4096 is log10(2).
+        let guess = (((number | 1).ilog2() as usize + 1) * 1233) >> 12;
+        let len = guess + usize::from(number | 1 >= POWERS_OF_TEN[guess]);
+        let text = digits >> (8 * (16 - len)) | u128::from_ne_bytes([b'0'; 16]);
+        self.push(&text.to_le_bytes(), len);
+    }
+
+    fn take(&mut self) -> &[u8] {
+        &self.bytes[..std::mem::take(&mut self.len)]
+    }
+}
+
+/// Eight digits, one a byte, the first lowest. Each step divides all lanes at once by multiplying.
+#[inline(always)]
+fn digits(number: u64) -> u64 {
+    let fours = (number / 10_000) | ((number % 10_000) << 32);
+    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
+    let twos = hundreds | (fours - 100 * hundreds) << 16;
+    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+    tens | (twos - 10 * tens) << 8
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn numbers_of_every_length_are_spelt_right() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let edges = (0..20).flat_map(|power| [10u64.pow(power) - 1, 10u64.pow(power)]);
+        let any = (0..50_000).map(|_| random.u64(..) >> random.u32(..64));
+        for number in edges.chain(any).chain((0..10_000).map(|four| four * 10_001)) {
+            let mut line = super::Line { bytes: &mut [0; 20], len: 0 };
+            line.push_decimal(number);
+            assert_eq!(line.take(), number.to_string().as_bytes());
+        }
     }
 }
