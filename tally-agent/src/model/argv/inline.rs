@@ -9,30 +9,15 @@ use super::Spans;
 use super::names::{self, Usage};
 
 /// Every shape below holds one of these or of [`names::HINTS`].
-pub const HINTS: &[&str] = &[
-    "://",
-    "@tcp(",
-    "bearer",
-    "identified",
-    "ghp_",
-    "gho_",
-    "ghs_",
-    "ghu_",
-    "_pat_",
-    "glpat-",
-    "xox",
-    "sk-",
-    "k_live_",
-    "aiza",
-    "hvs.",
-    "eyj",
-];
+pub const HINTS: &str =
+    ":// @tcp( identified ghp_ gho_ ghs_ ghu_ _pat_ glpat- xox sk- k_live_ aiza hvs. eyj";
 
 /// Shapes in which the one group that matches is a secret.
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = [
         // A URL's password may hold `/` and `@`, but `host:443/@scope` has none.
-        r#"://[^\s/:?\#\['"]*:((?:\d*[^\d\s/'"][^\s@]*|\d+)(?:@[^\s/@,'"]*)*)@"#,
+        r#"://[^\s/:?\#\['"]*:((?:(?:\d+[^\d\s/'"]|[^\d\s])[^\s@]*|\d+)(?:@[^\s/@,'"]*)*)@"#,
+        r#"\b(?:postgres|mysql|mongodb|redis|amqp)[\w+]*://[^\s/:]*:([^\s@?]+(?:@[^\s/@,'"]*)*)@"#,
         r"https?://([\w-]{20,})(?::|:x-oauth-basic)?@",
         r"\w:([^\s:]+)@tcp\(",
         r"://hooks\.slack\.com/services/([\w/]+)",
@@ -81,7 +66,7 @@ fn named_value(word: &str, at: usize, is_script: bool) -> Option<Range<usize>> {
         Some('?' | '&') => Usage::Query,
         _ => Usage::Assigned,
     };
-    if !names::is_secret(name, usage) || is_library(after) {
+    if !names::is_secret(name, usage) {
         return None;
     }
 
@@ -90,7 +75,7 @@ fn named_value(word: &str, at: usize, is_script: bool) -> Option<Range<usize>> {
     let start = word.len() - value.len();
     let owns_word = !is_script && !before.contains([' ', '\n', ',', ';', '&', '?', '{', '(']);
     if owns_word {
-        return (!names::is_switch(name, value)).then_some(start..word.len());
+        return (!names::is_harmless(name, value)).then_some(start..word.len());
     }
     if let Some(quote) = ["\"", "'", "\\\""].into_iter().find(|quote| value.starts_with(quote)) {
         let start = start + quote.len();
@@ -106,7 +91,7 @@ fn named_value(word: &str, at: usize, is_script: bool) -> Option<Range<usize>> {
         _ => &[' ', '\t', '\n'],
     };
     let value = value.split(enders).next()?;
-    (!names::is_switch(name, value)).then_some(start..start + value.len())
+    (!names::is_harmless(name, value)).then_some(start..start + value.len())
 }
 
 /// An `Authorization` header's scheme is worth keeping.
@@ -118,10 +103,4 @@ fn without_scheme(value: &str) -> &str {
 fn quoted_len(text: &str, quote: &str) -> usize {
     let mut ends = text.match_indices(quote).map(|(at, _)| at);
     ends.find(|&at| !text[..at].ends_with('\\')).unwrap_or(text.len())
-}
-
-/// As in rustc's `--extern token=libtoken.rlib`.
-fn is_library(value: &str) -> bool {
-    let path = value.split([' ', ',', ';', '&']).next().unwrap_or(value);
-    [".rlib", ".rmeta", ".so"].iter().any(|suffix| path.ends_with(suffix))
 }

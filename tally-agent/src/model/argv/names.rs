@@ -1,24 +1,25 @@
 //! Which names of options, variables, headers and keys announce a secret.
 
 /// Every secret name holds one of these.
-pub const HINTS: &[&str] =
-    &["pass", "pwd", "secret", "token", "key", "auth", "cred", "cookie", "sig=", "signature"];
+pub const HINTS: &str =
+    "pass pwd _pw -pw secret token key auth cred cookie jwt bearer sig= signature";
 
 /// Words that mean a secret wherever they stand in a name, even joined on: `PGPASSWORD_2`.
-const STRONG: &[&str] = &["password", "passwd", "passphrase", "secret", "token", "apikey"];
+const STRONG: &[&str] =
+    &["password", "passwd", "passphrase", "secret", "token", "apikey", "credentials"];
 
 /// Words that mean a secret at the end of a name.
-const FINAL: &str = "pass pwd passcode passin passout sshpass storepass keypass dbpass \
+const FINAL: &str = "pass pwd pw jwt bearer passcode passin passout sshpass storepass keypass dbpass \
     requirepass masterauth srcstorepass deststorepass srckeypass destkeypass auth \
-    authorization credential credentials creds cookie setcookie secretkey accesskey privatekey \
+    authorization credential creds cookie setcookie secretkey accesskey privatekey \
     authkey authtoken accesstoken clientsecret";
 
 /// What makes a `key` secret, unlike that of `sort --key`.
 const KINDS_OF_KEY: &str = "api access secret private account app application auth client \
-    encryption license master session shared signing storage subscription admin deploy";
+    encryption license master session shared signing storage subscription admin deploy certificate";
 
 /// Last words that say something about a secret: `--password-file`.
-const ABOUT: &str = "file files path dir fd stdin env var name names id type ttl url uri endpoint \
+const ABOUT: &str = "file files path dir directory fd stdin env var name names id type ttl url uri endpoint \
     length len size limit count command cmd helper prompt policy store format mode method \
     expiry lifetime timeout enabled required authentication encryption ref arn header provider";
 
@@ -50,13 +51,16 @@ pub fn is_secret(name: &str, usage: Usage) -> bool {
         return false;
     };
     let is_variable = !name.bytes().any(|byte| byte.is_ascii_lowercase());
-    if listed(SWITCHES, first) || (listed(ABOUT, last) && !lowered.ends_with("secret_id")) {
+    let is_switch = (name.starts_with('-') || usage == Usage::Bare) && listed(SWITCHES, first);
+    if is_switch || (listed(ABOUT, last) && !lowered.ends_with("secret_id")) {
         return false;
     }
     match (last, before.last()) {
         ("key" | "sig" | "signature", _) if usage == Usage::Query => true,
-        ("key", Some(kind)) if listed(KINDS_OF_KEY, kind) => true,
-        ("key", Some(&kind)) if is_variable && kind != "public" => true,
+        ("key", Some(&kind)) if is_variable => !listed("public gpg sort cache primary", kind),
+        ("pass", Some(&"debug")) => false,
+        _ if parts.windows(2).any(|pair| pair[1] == "key" && listed(KINDS_OF_KEY, pair[0])) => true,
+        _ if is_variable && last.ends_with("pass") => !listed("askpass getpass bypass", last),
         _ if listed(FINAL, last) => true,
         _ if usage == Usage::Bare => STRONG.contains(&last) || last.ends_with("password"),
         _ => parts.iter().any(|part| {
@@ -66,17 +70,25 @@ pub fn is_secret(name: &str, usage: Usage) -> bool {
     }
 }
 
-/// A value that picks a behaviour: `--auth=none`, and the `-pass 2` of a video encoder.
-pub fn is_switch(name: &str, value: &str) -> bool {
-    match name.trim_start_matches('-') {
+/// A value that picks a behaviour or names a file: `--auth=none`, a video encoder's `-pass 2`.
+pub fn is_harmless(name: &str, value: &str) -> bool {
+    match name.rsplit(['-', '_']).next().unwrap_or(name) {
+        _ if matches!(value, "true" | "false") => true,
         "pass" => matches!(value, "1" | "2"),
-        "auth" => listed("none trust md5 peer scram-sha-256 basic", value),
-        _ => matches!(value, "true" | "false"),
+        "auth" if listed("none trust md5 peer scram-sha-256 basic", value) => true,
+        "auth" | "credentials" | "CREDENTIALS" => value.starts_with('/'),
+        "secret" => value.starts_with("id="),
+        // rustc's `--extern token=libtoken.rlib`.
+        _ => {
+            let path = value.split(' ').next().unwrap_or(value);
+            path.contains("/lib")
+                && [".rlib", ".rmeta", ".so"].iter().any(|end| path.ends_with(end))
+        }
     }
 }
 
 fn has_hint(lowered: &str) -> bool {
-    HINTS.iter().any(|hint| lowered.contains(hint))
+    HINTS.split(' ').any(|hint| lowered.contains(hint))
 }
 
 pub fn listed(list: &str, word: &str) -> bool {

@@ -10,15 +10,22 @@ use super::{Spans, names, shell, words};
 /// How programs' names start, and a pattern for the words after the name, in which a space
 /// separates words, `.` stays within one, and each group is a secret.
 const RULES: &[(&[&str], &str)] = &[
-    (&["mysql", "mariadb"], r" -p(.+)"),
-    (&["mysqladmin", "mariadb-admin"], r" password (.+)"),
-    (&["curl"], r" (?:-[fgiIkLsSv]*[uUE] ?|--(?:proxy-)?user[ =]|--cert[ =]).*?:(.+)"),
+    (&["mysql", "mariadb"], r" -[ABNfstv]*p(.+)"),
+    (&["mysqladmin", "mariadb-admin", "nmcli"], r" (?:password|wifi-sec\Wpsk) (.+)"),
+    // A user with an empty password is an API key.
+    (
+        &["curl", "etcdctl"],
+        r" (?:-[#46fgGiIkLNOsSv]*[uUE] ?|--(?:proxy-)?user[ =]|--cert[ =])(?:.*?:(.+)|(.+):)",
+    ),
     (&["curl"], r" -[fgiIkLsSv]*b ?(.*=.*)| --oauth2-bearer (.+)"),
     (&["http\0", "http "], r" -a .*?:(.+)"),
     (&["sshpass"], r"^(?: -v| -P .*)* -v?p ?(.+)"),
     (&["redis-cli", "valkey-cli"], r" -a (.+)| (?i:auth) (.+(?: .+)?)"),
     (&["mosquitto_"], r" -P (.+)"),
-    (&["login", "mongo", "cqlsh"], r" -p[ =]?(.+)"),
+    (&["login", "mongo", "cqlsh"], r" -p[ =]?([^-\x00].*)"),
+    (&["lftp"], r" -u ?.*?,(.+)"),
+    (&["xfreerdp"], r" /p:(.+)"),
+    (&["chpasswd"], r" <<< ?.*?:(.+)"),
     (&["ldap"], r" -[xZ]*w ?(.+)"),
     (&["sqlcmd", "ipmitool", "zip", "unzip"], r" -P ?(.+)"),
     (&["7za", "7z\0", "7z ", "unrar"], r" -p(.+)"),
@@ -32,8 +39,9 @@ const RULES: &[(&[&str], &str)] = &[
     (&["rabbitmqctl"], r" (?:add_user|change_password) .+ (.+)"),
 ];
 
-/// Programs whose operands are files, even when one is called `mysql`.
-const FILE_TOOLS: &str = "cp mv rm ls mkdir rmdir install tar grep find chown chmod git rsync";
+/// Programs whose operands are only names, even when one is called `mysql`.
+const FILE_TOOLS: &str =
+    "cp mv rm ls mkdir rmdir install tar grep find chown chmod git rsync pgrep pkill";
 
 pub fn hints() -> impl Iterator<Item = &'static str> {
     RULES.iter().flat_map(|(names, _)| names.iter().copied()).chain(["sudo -s"])
@@ -61,7 +69,6 @@ impl Seen {
                 let regex = COMPILED[rule].get_or_init(|| compile(pattern));
                 for groups in regex.captures_iter(rest.as_bytes()) {
                     let secrets = groups.iter().skip(1).flatten();
-                    let secrets = secrets.filter(|group| !is_port_mapping(group.as_bytes()));
                     spans.extend(
                         secrets.map(|group| word.end + group.start()..word.end + group.end()),
                     );
@@ -94,9 +101,4 @@ fn compile(pattern: &str) -> Regex {
 
 fn is_file_operand(before: &str) -> bool {
     names::listed(FILE_TOOLS, shell::program(before)) && !before.contains("\0-exec")
-}
-
-/// As in `docker run --name mysql -p3306:3306`.
-fn is_port_mapping(value: &[u8]) -> bool {
-    value.contains(&b':') && value.iter().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'.'))
 }

@@ -1,5 +1,6 @@
 //! Walks a command, and the commands quoted inside it, with the built-in rules.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
@@ -15,13 +16,20 @@ const CONTINUATION: &str = "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx@x";
 
 /// No rule fires on a line that holds none of these, in any case.
 static HINTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let hints = names::HINTS.iter().chain(inline::HINTS).copied().chain(programs::hints());
     AhoCorasick::builder()
         .kind(Some(AhoCorasickKind::ContiguousNFA))
         .match_kind(MatchKind::LeftmostFirst)
-        .build(hints)
+        .build(hints())
         .expect("a few short literals")
 });
+
+/// The search is vectorised only for up to 64 literals, so those that hold another are left out.
+pub fn hints() -> Vec<&'static str> {
+    let named = [names::HINTS, inline::HINTS].into_iter().flat_map(|list| list.split(' '));
+    let all: BTreeSet<_> = named.chain(programs::hints()).collect();
+    let is_needed = |hint: &&str| all.iter().all(|other| other == hint || !hint.contains(other));
+    all.iter().copied().filter(is_needed).collect()
+}
 
 /// The secrets in a NUL-separated line. `cut` says that its last argument is unfinished.
 pub fn find(line: &str, cut: bool) -> Spans {
@@ -43,7 +51,9 @@ fn in_command(line: &str, nesting: usize, spans: &mut Spans) {
     for (at, word) in words(line) {
         let end = at + word.len();
         if std::iter::from_fn(|| hints.next_if(|&hint| hint < end)).count() > 0 {
-            programs.check(line, at..end, spans);
+            if !matches!(previous, "--name" | "--hostname") {
+                programs.check(line, at..end, spans);
+            }
             spans.extend(value_after(previous, word, &line[end..]).map(|len| end..end + 1 + len));
             let is_script = is_script_flag(previous) || shell::runs_operands(line);
             let first = spans.len();
@@ -58,7 +68,8 @@ fn in_word(word: &str, is_script: bool, nesting: usize, spans: &mut Spans) {
     let has_words = word.contains(|c: char| c.is_ascii_whitespace());
     inline::find(word, is_script && has_words, spans);
     let is_json = !is_script && word.starts_with("{\"");
-    if !has_words || is_json {
+    let is_list = word.contains("[\"") || word.contains("['");
+    if !(has_words || is_list) || is_json {
         return;
     }
     if nesting == MAX_NESTING {
@@ -87,7 +98,7 @@ fn value_after(previous: &str, word: &str, rest: &str) -> Option<usize> {
         None => return None,
     };
     let announces = name.bytes().all(names::is_name_byte) && names::is_secret(name, usage);
-    (announces && !is_flag(value) && !names::is_switch(name, value)).then_some(value.len())
+    (announces && !is_flag(value) && !names::is_harmless(name, value)).then_some(value.len())
 }
 
 /// A secret may start with a dash too, so only the usual shapes count.

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+const QUOTES: [char; 2] = ['"', '\''];
+
 /// One simple command.
 #[derive(Default)]
 pub struct Command {
@@ -40,6 +42,9 @@ pub fn commands(script: &str) -> Vec<Command> {
     let mut quote = None;
     let mut characters = script.char_indices().peekable();
     while let Some((at, character)) = characters.next() {
+        let rest = &script[at + character.len_utf8()..];
+        let after_quote = script[..at].ends_with(QUOTES);
+        let before_quote = rest.strip_prefix(' ').unwrap_or(rest).starts_with(QUOTES);
         match (quote, character) {
             (None | Some('"'), '\\') => {
                 let escapes = |&(_, next): &(_, char)| quote.is_none() || "\"\\$`\n".contains(next);
@@ -54,12 +59,24 @@ pub fn commands(script: &str) -> Vec<Command> {
                 command.begin_word();
                 quote = Some(character);
             }
+            (None, '`') => substitution(at, character, &mut characters, &mut command),
+            (None, '$') if characters.next_if(|&(_, next)| next == '(').is_some() => {
+                substitution(at, ')', &mut characters, &mut command);
+            }
+            // A list of arguments in JSON or in code: `["mysql", "-px"]`.
+            (None, ',') if after_quote && before_quote => command.gap = Some(at),
+            (None, '[') if before_quote => commands.push(std::mem::take(&mut command)),
+            (None, ']') if after_quote => commands.push(std::mem::take(&mut command)),
+            // A redirection such as `2>&1`, or a URL's query.
+            (None, '&') if !script[..at].ends_with('&') && !rest.starts_with([' ', '\n', '&']) => {
+                command.push(at, character);
+            }
             (None, '#') if command.line.is_empty() => {
                 // An apostrophe in a comment opens no quote.
                 while characters.next_if(|&(_, next)| next != '\n').is_some() {}
             }
             (None, ' ' | '\t') => command.gap = Some(at),
-            (None, ';' | '&' | '|' | '\n' | '(' | ')' | '`') => {
+            (None, ';' | '&' | '|' | '\n' | '(' | ')') => {
                 commands.push(std::mem::take(&mut command));
             }
             _ => command.push(at, character),
@@ -67,6 +84,26 @@ pub fn commands(script: &str) -> Vec<Command> {
     }
     commands.push(command);
     commands
+}
+
+/// Keeps the text of `$(…)` within its word, where the next level finds it as a command.
+fn substitution(
+    start: usize,
+    closer: char,
+    characters: &mut impl Iterator<Item = (usize, char)>,
+    command: &mut Command,
+) {
+    command.push(start, ' ');
+    let mut depth = 0usize;
+    for (at, character) in characters {
+        match character {
+            _ if character == closer && depth == 0 => return,
+            '(' => depth += 1,
+            ')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        command.push(at, character);
+    }
 }
 
 /// The file name in a line's first word.

@@ -65,6 +65,15 @@ const SECRETS: &[&str] = &[
     "sh·-c·echo «Q» | sudo -S ls",
     "sh·-c·# don't\nmysql -p«Q» db\nls",
     "sh·-c·app --token=«Q»",
+    "sh·-c·mysql -u $(id -un) -h `cat h` 2>&1 -p«Q»&&ls",
+    "sh·-c·x=$(curl http://h?a=b&c=d -u u:«Q») y",
+    "python3·-c·run(['mysql', '-p«Q»', 'db'])",
+    r#"docker·run·--entrypoint·["app","--token","«Q»"]"#,
+    "env·DB_PW=«Q»·ADMINPASS=«Q»·API_KEY_PROD=«Q»·PRINT_SERVER_PASSWORD=«Q»·JWT=«Q»",
+    "psql·postgres://u:«123/Q»@h·https://u:«/Q»@h·ftp://u:«'Q»@h",
+    "mysql·-BNp«Q»",
+    "nmcli·dev·wifi·connect·home·password·«Q»",
+    "curl·-Ou·«Q»:·https://h",
     "ssh·h·TOKEN=«Q» deploy now",
 ];
 
@@ -88,6 +97,12 @@ const INNOCENT: &[&str] = &[
     "curl·https://h:8443/@scope/pkg·https://h/a:b@c·ssh://git@h:22/r·http://[::1]:80/a@b",
     "curl·-H·Accept: text/html·--key·client.pem·-u·name",
     "ssh·-o·PasswordAuthentication=no·-o·StrictHostKeyChecking=no·h",
+    "docker·build·--secret·id=a,src=b·.",
+    "skopeo·inspect·docker://h:5000/img@sha256:ab",
+    "Xorg·-auth·/run/x·:0",
+    "/bin/login·-p·--·root",
+    "env·GIT_ASKPASS=/bin/a·GOOGLE_APPLICATION_CREDENTIALS=/a.json·app",
+    "psql·postgres://h:5432/db?user=a@b",
     "ffmpeg·-pass·2·-i·in.mp4",
     "vim·token.c:12·src/token.rs:3:4",
     "cargo·test·token::parses·task-runner-with-a-long-name-of-many-words",
@@ -145,8 +160,9 @@ fn no_secret_survives_nesting_or_a_cut_anywhere() {
             let cuts = (1..=raw.len()).rev().map(|len| (&raw.as_bytes()[..len], len < raw.len()));
             let mut lines =
                 cuts.map(|(raw, cut)| decode(&ArgvPolicy::default(), raw, cut).join("·"));
-            // Before a pipe, nothing tells a secret from any other text.
-            let unknowable = |line: &str| line.contains("echo") || line.contains("DSN");
+            // In these, what marks the secret comes after it.
+            let unknowable =
+                |line: &str| ["echo", "DSN", "-Ou"].iter().any(|mark| line.contains(mark));
             let whole = lines.next().filter(|line| line.contains('Q'));
             let leak = |line: &String| line.contains('Q') && !unknowable(line);
             leaks.extend(whole.or_else(|| lines.find(leak)));
@@ -198,4 +214,10 @@ fn any_mix_of_fragments_keeps_its_argument_count() {
         let count = raw.split(|&byte| byte == 0).count();
         assert_eq!(decode(&ArgvPolicy::default(), &raw, random.bool()).len(), count);
     }
+}
+
+#[test]
+fn the_prefilter_is_small_enough_to_be_vectorised() {
+    let hints = secrets::hints();
+    assert!(hints.len() <= 64 && hints.iter().all(|hint| hint.len() >= 3), "{hints:?}");
 }
