@@ -8,11 +8,14 @@ mod gc;
 mod heap;
 mod ocaml;
 pub mod output;
+mod period;
 pub mod privacy;
+mod report;
 mod run;
 mod schema;
 mod snapshot;
 mod taskstats;
+mod top;
 pub mod trace;
 mod watch;
 
@@ -40,6 +43,10 @@ enum Command {
     Watch(watch::Args),
     /// Run a command, and account for every process that it starts
     Run(run::Args),
+    /// Answer from recordings: a table, a tree, a list or a timeline (needs no root)
+    Report(report::Args),
+    /// Show what uses the CPUs now, processes that have already exited included
+    Top(top::Args),
     /// Check that tally works on this host, and say what its records will lack
     Doctor,
     /// Print a sample of live processes, from /proc (needs no root)
@@ -65,6 +72,8 @@ impl Command {
         match self {
             Self::Watch(args) => args.run(),
             Self::Run(args) => Ok(args.run()),
+            Self::Report(args) => args.run(),
+            Self::Top(args) => args.run(),
             Self::Doctor => doctor::run(),
             Self::Schema => schema::run(),
             Self::Completions(args) => args.run(),

@@ -15,6 +15,8 @@ sparse! {
         pub kernel: Option<Text>,
         /// The kernel's id for this boot.
         pub boot_id: Option<Text>,
+        /// How often live processes are sampled: no record's `cpu_delta_ns` was used longer ago.
+        pub sample_interval_ns: Option<u64>,
         /// The fields that this run cannot measure, each with the reason.
         pub unavailable: BTreeMap<Text, Text>,
         /// This line opens a new file of a run that began earlier.

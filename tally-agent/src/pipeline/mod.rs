@@ -54,6 +54,7 @@ impl Agent {
             version: env!("CARGO_PKG_VERSION").into(),
             kernel: Some(nix::sys::utsname::uname()?.release().to_string_lossy().into()),
             boot_id: Some(boot_id.as_str().into()),
+            sample_interval_ns: settings.sample_interval.as_nanos().try_into().ok(),
             unavailable: probes.unavailable.clone(),
             continued: false,
         };

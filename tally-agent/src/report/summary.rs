@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::fold::{Groups, Key, Losses, Order};
-use super::view::{grid, table};
+use super::view::{Format, grid, table};
 use crate::event::{Consumer, Record};
 use crate::source::stream::Row;
 
@@ -26,7 +26,7 @@ impl Default for Summary {
 impl Summary {
     /// Writes the table, with any loss stated under it.
     pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        table::write(out, &self.groups, Order::Cpu, SHOWN_NAMES)?;
+        table::write(out, Format::Text, &self.groups, Order::Cpu, SHOWN_NAMES)?;
         let overflow = format!("names past the first {MAX_NAMES} are summed as (none)");
         grid::write_notes(out, self.losses.notes().chain(self.groups.is_full().then_some(overflow)))
     }
@@ -77,7 +77,7 @@ mod tests {
         let expected = [
             "cc 2 1 3.00ms 75.0% 1.00ms 2.00ms - - - - - -",
             r"\u{1b}[2J 1 0 1.00ms 25.0% 1.00ms 1.00ms - - - - - -",
-            "(total) 3 1 4.00ms 100.0% - - - -",
+            "(total) 3 1 4.00ms 100.0% - - - - - - - -",
             "lost: 7 exits (ring)",
         ];
         assert_eq!(lines[1..], expected);

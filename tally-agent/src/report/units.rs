@@ -1,5 +1,11 @@
 //! Figures rounded for people.
 
+use std::sync::LazyLock;
+
+use jiff::tz::TimeZone;
+
+use crate::event::Timestamp;
+
 /// A duration with three significant digits, such as `1.23ms`, or in two units, such as `4m05s`.
 pub fn duration(ns: u64) -> String {
     let seconds = ns.saturating_add(500_000_000) / 1_000_000_000;
@@ -30,6 +36,13 @@ pub fn share(part: u64, whole: u64) -> String {
         0 => ABSENT.into(),
         _ => format!("{:.1}%", 100.0 * part as f64 / whole as f64),
     }
+}
+
+/// An instant in the local time zone, to the second.
+pub fn clock(time: Timestamp) -> String {
+    static ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
+    let instant = jiff::Timestamp::from_nanosecond(time.unix_ns.into()).unwrap_or_default();
+    ZONE.to_datetime(instant).strftime("%F %T").to_string()
 }
 
 /// A count with its noun: `1 exit`, `2 exits`.

@@ -73,7 +73,7 @@ impl Order {
             Self::Wall => sum(Number::WallNs),
             Self::Memory => totals.peak_rss_bytes.unwrap_or(0),
             Self::Faults => totals.faults().unwrap_or(0),
-            Self::Io => sum(Number::ReadBytes).saturating_add(sum(Number::WriteBytes)),
+            Self::Io => totals.io_bytes().unwrap_or(0),
             Self::Read => sum(Number::ReadBytes),
             Self::Write => sum(Number::WriteBytes),
             Self::Name => 0,

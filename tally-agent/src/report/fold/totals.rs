@@ -49,6 +49,11 @@ impl Totals {
         (self.present >> field as u32 & 1 == 1).then(|| self.sums[field as usize])
     }
 
+    /// Bytes read from and written to storage.
+    pub fn io_bytes(&self) -> Option<u64> {
+        plus(self.sum(Number::ReadBytes), self.sum(Number::WriteBytes))
+    }
+
     /// Minor and major faults together.
     pub fn faults(&self) -> Option<u64> {
         plus(self.sum(Number::MinorFaults), self.sum(Number::MajorFaults))
@@ -78,6 +83,6 @@ impl<'a> std::iter::Sum<&'a Self> for Totals {
     }
 }
 
-fn plus(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+pub(super) fn plus(a: Option<u64>, b: Option<u64>) -> Option<u64> {
     a.zip(b).map(|(a, b)| a.saturating_add(b)).or(a).or(b)
 }

@@ -36,6 +36,7 @@ fields! {
         Stage = "stage",
         What = "what",
         Reason = "reason",
+        Since = "since",
     }
 }
 
@@ -68,6 +69,7 @@ fields! {
         CpuDeltaNs = "cpu_delta_ns",
         PeakRssBytes = "peak_rss_bytes",
         RssBytes = "rss_bytes",
+        SampleIntervalNs = "sample_interval_ns",
         Seq = "seq",
         Pid = "pid",
         Uid = "uid",

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Label, Number};
-use crate::event::{Body, Counters, Identity, Outcome, Placement, Record, Text, Timestamp};
+use crate::event::{Outcome, Text, Timestamp};
 
 /// A record's `type`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,20 @@ pub enum Kind {
     Stop,
     /// One that says nothing of what processes cost, or one from a later version.
     Other,
+}
+
+impl Kind {
+    pub fn named(name: &str) -> Self {
+        match name {
+            "exit" => Self::Exit,
+            "sample" => Self::Sample,
+            "rollup" => Self::Rollup,
+            "loss" => Self::Loss,
+            "start" => Self::Start,
+            "stop" => Self::Stop,
+            _ => Self::Other,
+        }
+    }
 }
 
 /// A process's arguments, left undecoded until someone asks.
@@ -85,6 +99,38 @@ impl<'a> Row<'a> {
         self.present |= 1 << field as u32;
     }
 
+    /// The exit's code, or its signal.
+    pub fn status(&self) -> Option<String> {
+        let signal = || self.number(Number::Signal).map(|signal| format!("signal {signal}"));
+        let name = self.label(Label::SignalName).map(String::from).or_else(signal);
+        let oom = if self.flag(Number::OomKilled) { " (OOM)" } else { "" };
+        let code = || self.number(Number::ExitCode).map(|code| code.to_string());
+        name.map(|name| name + oom).or_else(code)
+    }
+
+    /// The arguments as one would type them, or else the name.
+    pub fn command(&self) -> String {
+        let words = self.argv.map(Argv::words).unwrap_or_default();
+        if words.is_empty() {
+            return format!("[{}]", self.label(Label::Comm).unwrap_or_default());
+        }
+        let mut command = String::with_capacity(words.iter().map(|word| word.len() + 1).sum());
+        for word in words.iter() {
+            if word.is_empty() || word.bytes().any(|byte| matches!(byte, b' ' | b'\'' | b'"')) {
+                command.extend(["'", &word.replace('\'', r"'\''"), "' "]);
+            } else {
+                command.extend([word, " "]);
+            }
+        }
+        command.pop();
+        command
+    }
+
+    /// Other programs' logs have a `type` too.
+    pub fn is_tallys(&self) -> bool {
+        self.kind != Kind::Other || self.label(Label::RunId).is_some()
+    }
+
     /// Whether it says what some process cost.
     pub fn is_cost(&self) -> bool {
         match self.kind {
@@ -110,116 +156,5 @@ impl<'a> Row<'a> {
         let byte = |field| self.number(field).map(|value| value.try_into().unwrap_or(u8::MAX));
         let (exit_code, signal) = (byte(Number::ExitCode), byte(Number::Signal));
         Outcome { exit_code, signal, ..Outcome::default() }.failed()
-    }
-
-    fn set_labels<const N: usize>(&mut self, fields: [(Label, Option<&'a Text>); N]) {
-        for (field, value) in fields {
-            self.labels[field as usize] = value.map(Text::as_str);
-        }
-    }
-
-    fn set_numbers<const N: usize>(&mut self, fields: [(Number, Option<u64>); N]) {
-        for (field, value) in fields {
-            if let Some(value) = value {
-                self.set_number(field, value);
-            }
-        }
-    }
-
-    fn set_identity(&mut self, who: &'a Identity) {
-        self.set_labels([
-            (Label::Id, who.id.as_ref()),
-            (Label::ParentId, who.parent_id.as_ref()),
-            (Label::ParentComm, who.parent_comm.as_ref()),
-            (Label::User, who.user.as_ref()),
-            (Label::Comm, Some(&who.comm)),
-            (Label::Exe, who.exe.as_ref()),
-        ]);
-        self.set_numbers([
-            (Number::Pid, Some(who.pid.into())),
-            (Number::Uid, who.uid.map(u64::from)),
-            (Number::Preexisting, who.preexisting.then_some(1)),
-        ]);
-        self.set_placement(&who.placement);
-        self.argv = who.argv.as_deref().map(Argv::Words);
-    }
-
-    fn set_placement(&mut self, place: &'a Placement) {
-        self.set_labels([
-            (Label::Cgroup, place.cgroup.as_ref()),
-            (Label::ContainerId, place.container_id.as_ref()),
-            (Label::PodUid, place.pod_uid.as_ref()),
-            (Label::Unit, place.unit.as_ref()),
-        ]);
-    }
-
-    fn set_counters(&mut self, cost: &Counters) {
-        self.set_numbers([
-            (Number::WallNs, cost.wall_ns),
-            (Number::CpuNs, cost.cpu_ns),
-            (Number::CpuDeltaNs, cost.cpu_delta_ns),
-            (Number::PeakRssBytes, cost.peak_rss_bytes),
-            (Number::MinorFaults, cost.minor_faults),
-            (Number::MajorFaults, cost.major_faults),
-            (Number::ReadBytes, cost.read_bytes),
-            (Number::WriteBytes, cost.write_bytes),
-        ]);
-    }
-}
-
-/// Live records feed only tables, so the row leaves out the counters that no table shows.
-impl<'a> From<&'a Record> for Row<'a> {
-    fn from(record: &'a Record) -> Self {
-        let mut row = Self { time: Some(record.time), ..Self::new(Kind::Other) };
-        row.kind = match &record.body {
-            Body::Exit(exit) => {
-                row.set_identity(&exit.identity);
-                row.set_counters(&exit.counters);
-                row.set_labels([(Label::SignalName, exit.outcome.signal_name.as_ref())]);
-                row.set_numbers([
-                    (Number::ExitCode, exit.outcome.exit_code.map(u64::from)),
-                    (Number::Signal, exit.outcome.signal.map(u64::from)),
-                    (Number::OomKilled, exit.outcome.oom_killed.then_some(1)),
-                ]);
-                Kind::Exit
-            }
-            Body::Sample(sample) => {
-                row.set_identity(&sample.identity);
-                row.set_counters(&sample.counters);
-                row.set_numbers([(Number::RssBytes, sample.rss_bytes)]);
-                Kind::Sample
-            }
-            Body::Rollup(sum) => {
-                row.set_placement(&sum.placement);
-                row.set_counters(&sum.counters);
-                row.set_labels([
-                    (Label::Comm, sum.comm.as_ref()),
-                    (Label::User, sum.user.as_ref()),
-                    (Label::Reason, Some(&sum.reason)),
-                ]);
-                row.set_numbers([
-                    (Number::Uid, sum.uid.map(u64::from)),
-                    (Number::Count, Some(sum.count)),
-                    (Number::Failed, Some(sum.failed)),
-                    (Number::OomKills, Some(sum.oom_kills)),
-                ]);
-                Kind::Rollup
-            }
-            Body::Loss(loss) => {
-                row.set_labels([
-                    (Label::Stage, Some(&loss.stage)),
-                    (Label::What, Some(&loss.what)),
-                ]);
-                row.set_numbers([
-                    (Number::Count, Some(loss.count)),
-                    (Number::CpuDeltaNs, loss.cpu_delta_ns),
-                ]);
-                Kind::Loss
-            }
-            Body::Start(_) => Kind::Start,
-            Body::Stop(_) => Kind::Stop,
-            _ => Kind::Other,
-        };
-        row
     }
 }
