@@ -23,6 +23,8 @@ pub struct Args {
 fn provide_tools(tests: &mut Command) -> Result<()> {
     tests.env("RUST_BACKTRACE", "1");
     tests.env("TALLY_OCAML", crate::tools::conda::environment(&["ocaml=5.3.0"])?);
+    tests.env("TALLY_DUCKDB", crate::tools::duckdb::shell()?);
+    crate::tools::debian::install(&["chromium", "tmux", "zstd"])?;
     Ok(())
 }
 

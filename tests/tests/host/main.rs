@@ -3,6 +3,7 @@
 mod major_faults;
 mod ocaml;
 mod parallel_build;
+mod report;
 mod snapshot;
 mod taskstats;
 mod unprivileged;

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 const FILES: usize = 24;
 
-fn project() -> TempDir {
+pub fn project() -> TempDir {
     let directory = TempDir::new().unwrap();
     let write = |name: &str, text: &str| std::fs::write(directory.path().join(name), text).unwrap();
     for file in 0..FILES {

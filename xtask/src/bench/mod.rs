@@ -2,6 +2,7 @@
 
 mod agent;
 mod comparison;
+mod report;
 mod snapshot;
 mod taskstats;
 
@@ -16,6 +17,7 @@ type Benchmark = fn(&Path) -> Result<()>;
 
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("report", report::run),
     ("snapshot", snapshot::run),
     ("taskstats", taskstats::run),
     ("peers", agent::peers::run),

@@ -5,6 +5,7 @@
 
 pub mod conda;
 pub mod debian;
+pub mod duckdb;
 pub mod pypi;
 pub mod rust;
 pub mod unpacked;
