@@ -7,6 +7,9 @@ use tally_tests::{Agent, Cgroup, Record, workload};
 
 use crate::machine::Setting;
 
+/// Debian builds its kernels without CONFIG_IRQ_TIME_ACCOUNTING.
+const IRQ: &str = "delays.irq_ns";
+
 fn keys(object: &Value) -> BTreeSet<&str> {
     object.as_object().expect("an object").keys().map(String::as_str).collect()
 }
@@ -29,7 +32,7 @@ fn what_is_absent_is_what_start_calls_unavailable() {
     let is_x86 = cfg!(target_arch = "x86_64");
     assert_eq!((exit.has("cow_faults"), fault.has("access")), (is_x86, is_x86), "{exit} {fault}");
     let unavailable = keys(&stream.start()["unavailable"]);
-    let expected: &[&str] = if is_x86 { &[] } else { &["access", "cow_faults"] };
+    let expected: &[&str] = if is_x86 { &[IRQ] } else { &["access", "cow_faults", IRQ] };
     assert_eq!(Vec::from_iter(unavailable), expected);
 
     let delays = ["blkio_ns", "compact_ns", "reclaim_ns", "swapin_ns", "thrashing_ns", "wpcopy_ns"];

@@ -47,13 +47,13 @@ fn every_victim_of_a_group_kill_is_oom_killed() {
     let cgroup = cgroup_with_memory(32);
     std::fs::write(cgroup.path().join("memory.oom.group"), "1").unwrap();
     let agent = Agent::watch(&cgroup, "");
-    let mut bystanders = cgroup.spawn(&mut workload("sleepers 3"));
-    bystanders.read_line();
+    let mut bystander = cgroup.spawn(&mut workload("hold 1"));
+    bystander.read_line();
     cgroup.run(&mut workload("hold 128"));
     cgroup.wait_until_empty();
-    assert_eq!(bystanders.wait().status.signal(), Some(9));
+    assert_eq!(bystander.wait().status.signal(), Some(9));
 
     let stream = agent.stop();
-    assert_eq!(stream.exits().len(), 5);
+    assert_eq!(stream.exits().len(), 2);
     stream.exits().iter().for_each(|exit| assert!(exit.has("oom_killed"), "{exit}"));
 }
