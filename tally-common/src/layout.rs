@@ -133,7 +133,12 @@ fields! {
         required PidNumber1: 4 = "numbers[1].nr",
     }
     "css_set" {
-        required CssSetCgroup: 8 = "dfl_cgrp",
+        // Without cgroup v2, the agent points this at a v1 controller's state instead.
+        required CssSetState: 8 = "dfl_cgrp",
+    }
+    // A cgroup begins with a state of its own, which leads back to it.
+    "cgroup_subsys_state" {
+        required StateCgroup: 8 = "cgroup",
     }
     "cgroup" {
         required CgroupNode: 8 = "kn",

@@ -6,6 +6,7 @@ use std::fmt;
 
 use anyhow::Result;
 
+use crate::model::cgroup::Hierarchy;
 use crate::probe::{Kernel, preflight};
 
 pub struct Finding {
@@ -31,7 +32,7 @@ pub fn examine() -> Vec<Finding> {
     ];
     let can_attach = findings.iter().all(|finding| finding.verdict == Verdict::Ok);
     let wanted = [
-        ("cgroups", preflight::cgroup_v2().map(|()| "v2 is mounted")),
+        ("cgroups", preflight::cgroups().map(Hierarchy::describe)),
         ("delay accounting", preflight::delay_accounting().map(|()| "on")),
     ];
     findings.extend(wanted.map(|(subject, result)| judge(subject, result, Verdict::Missing)));

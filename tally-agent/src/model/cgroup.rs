@@ -5,7 +5,37 @@ use crate::event::{Placement, Text};
 /// The kinds of systemd unit that own processes. Slices only group them.
 const UNIT_SUFFIXES: [&str; 5] = [".service", ".scope", ".socket", ".mount", ".swap"];
 
-/// Reads a cgroup v2 path such as `/system.slice/docker-ID.scope`.
+/// Of v1's controllers, the one that both systemd and container runtimes use for everything.
+pub const V1_CONTROLLER: &str = "pids";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hierarchy {
+    V2,
+    V1,
+}
+
+impl Hierarchy {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::V2 => "v2 is mounted",
+            Self::V1 => "v1 alone is mounted: records name cgroups, but --cgroup needs v2",
+        }
+    }
+}
+
+/// The path that counts in /proc/PID/cgroup, which lists v2 only once somebody has mounted it.
+pub fn membership(lines: &str) -> Option<(Hierarchy, &str)> {
+    let path_under = |wanted| {
+        lines.split('\n').find_map(|line| {
+            let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+            controllers.split(',').any(|controller| controller == wanted).then_some(path)
+        })
+    };
+    let v2 = path_under("").map(|path| (Hierarchy::V2, path));
+    v2.or_else(|| Some((Hierarchy::V1, path_under(V1_CONTROLLER)?)))
+}
+
+/// Reads a cgroup path such as `/system.slice/docker-ID.scope`.
 pub fn placement(path: &str) -> Placement {
     let names = || path.split('/');
     let mut under_kubepods = names().skip_while(|name| !name.contains("kubepods"));
@@ -69,6 +99,14 @@ mod tests {
     fn read(path: &str) -> Placement {
         let path = path.replace("POD_", &UID.replace('-', "_")).replace("POD", UID);
         placement(&path.replace("ID", &"1a".repeat(32)).replace("OUTER", &"2b".repeat(32)))
+    }
+
+    #[test]
+    fn v2_is_preferred_and_v1_stands_in_for_it() {
+        let v1 = "3:cpu,pids:/a:b\n1:name=systemd:/c\n";
+        assert_eq!(membership(v1), Some((Hierarchy::V1, "/a:b")));
+        assert_eq!(membership(&format!("{v1}0::/d\n")), Some((Hierarchy::V2, "/d")));
+        assert_eq!(membership("1:name=systemd:/c\n"), None);
     }
 
     #[test]

@@ -17,6 +17,7 @@ mod kind {
     pub const ARRAY: u32 = 3;
     pub const STRUCT: u32 = 4;
     pub const UNION: u32 = 5;
+    pub const ENUM: u32 = 6;
     pub const TYPEDEF: u32 = 8;
     pub const FUNCTION: u32 = 12;
     /// Typedef, volatile, const, restrict and type tag.
@@ -92,6 +93,12 @@ impl<'a> Btf<'a> {
         // Unrelated drivers can each have a structure of the same name.
         let candidates: Vec<_> = self.named(kind::STRUCT, name).collect();
         move |path| candidates.iter().find_map(|&structure| self.follow(structure, path))
+    }
+
+    pub fn enumerator(&self, enumeration: &str, name: &str) -> Option<u32> {
+        let found = self.named(kind::ENUM, enumeration).next()?;
+        let mut pairs = (0..found.items()).map(|item| 3 + 2 * item);
+        pairs.find(|&pair| self.is_named(found.word(pair), name)).map(|pair| found.word(pair + 1))
     }
 
     pub fn has_function(&self, name: &str) -> bool {

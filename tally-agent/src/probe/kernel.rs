@@ -4,6 +4,8 @@ use anyhow::{Context, Result, bail};
 use tally_common::layout::{Field, Layout, WANTED};
 
 use super::btf::Btf;
+use super::preflight;
+use crate::model::cgroup::{Hierarchy, V1_CONTROLLER};
 
 const BTF_PATH: &str = "/sys/kernel/btf/vmlinux";
 
@@ -32,6 +34,10 @@ impl Kernel {
         if !tree.into_iter().all(|field| layout.has(field)) {
             layout.0[Field::MmTreeRoot as usize] = Layout::ABSENT;
         }
+        if matches!(preflight::cgroups(), Ok(Hierarchy::V1)) {
+            layout.0[Field::CssSetState as usize] = v1_state_offset(&btf)
+                .context("this kernel is not supported: it lacks css_set.subsys")?;
+        }
         Ok(Self {
             layout,
             exit_tracepoint_has_memory: btf.tracepoint_arguments("sched_process_exit") == Some(2),
@@ -39,6 +45,11 @@ impl Kernel {
                 && btf.tracepoint_arguments("page_fault_user").is_some(),
         })
     }
+}
+
+fn v1_state_offset(btf: &Btf) -> Option<u32> {
+    let index = btf.enumerator("cgroup_subsys_id", &format!("{V1_CONTROLLER}_cgrp_id"))?;
+    Some(btf.structure("css_set")(&format!("subsys[{index}]"))?.offset)
 }
 
 /// A wrong offset still loads and gives plausible numbers, so sizes are checked too.

@@ -45,7 +45,7 @@ pub fn survey(
 
     let reason = |check: Result<()>| check.err().map(|error| error.to_string()).unwrap_or_default();
     let (no_delays, no_cgroups) =
-        (reason(preflight::delay_accounting()), reason(preflight::cgroup_v2()));
+        (reason(preflight::delay_accounting()), reason(preflight::cgroups().map(drop)));
     let has_delays = needs(no_delays.is_empty(), &["delays"], &no_delays);
     for (counter, field, name) in OPTIONAL {
         let kept = kernel.layout.has(field);

@@ -8,6 +8,8 @@ use anyhow::{Context, Result, ensure};
 use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
 use procfs::process::Process;
 
+use crate::model::cgroup::{self, Hierarchy};
+
 const CAP_SYS_ADMIN: u64 = 1 << 21;
 const CAP_PERFMON_AND_BPF: u64 = 1 << 38 | 1 << 39;
 /// The kernel gives its first namespaces fixed inode numbers.
@@ -48,15 +50,11 @@ pub fn lockdown() -> Result<()> {
     Ok(())
 }
 
-/// The kernel lists the v2 hierarchy only once somebody has mounted it.
-pub fn cgroup_v2() -> Result<()> {
+pub fn cgroups() -> Result<Hierarchy> {
     let lines = fs::read("/proc/self/cgroup").unwrap_or_default();
-    ensure!(
-        lines.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"0::")),
-        "without cgroup v2 there is no cgroup, container_id, pod_uid or unit: \
-         boot with systemd.unified_cgroup_hierarchy=1"
-    );
-    Ok(())
+    cgroup::membership(&String::from_utf8_lossy(&lines)).map(|(hierarchy, _)| hierarchy).context(
+        "without cgroups there is no cgroup, container_id, pod_uid or unit: mount cgroup v2",
+    )
 }
 
 pub fn delay_accounting() -> Result<()> {

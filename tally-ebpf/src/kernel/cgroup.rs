@@ -1,4 +1,4 @@
-//! A task's cgroup in the v2 hierarchy. A task pins its cgroup's names until it is freed, so they
+//! A task's cgroup in the hierarchy that the agent chose. A task pins its cgroup's names until it is freed, so they
 //! can be read even after `rmdir`.
 
 use tally_common::layout::Field;
@@ -10,7 +10,8 @@ use crate::emit::Scratch;
 impl Task {
     #[inline(always)]
     fn cgroup_node(self) -> Option<Typed> {
-        self.0.follow(Field::TaskCgroups)?.follow(Field::CssSetCgroup)?.follow(Field::CgroupNode)
+        let state = self.0.follow(Field::TaskCgroups)?.follow(Field::CssSetState)?;
+        state.follow(Field::StateCgroup)?.follow(Field::CgroupNode)
     }
 
     #[inline(never)]

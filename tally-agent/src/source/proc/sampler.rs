@@ -11,7 +11,7 @@ use nix::time::{ClockId, clock_gettime};
 use super::{Proc, Sizes, Stat, command, counters, gone, memory, read_whole, table};
 use crate::event::{Counters, Identity, Placement, Sample, Text, Timestamp};
 use crate::model::argv::ArgvPolicy;
-use crate::model::cgroup::placement;
+use crate::model::cgroup::{membership, placement};
 use crate::source::users::Users;
 
 /// Samples processes at one moment: it remembers their parents' names.
@@ -119,8 +119,7 @@ impl Sampler {
 
 fn cgroup(folder: &Path) -> Option<Placement> {
     let text = read_whole(&folder.join("cgroup")).ok()?;
-    let path = table::lines(&text).find_map(|line| line.strip_prefix(b"0::"))?;
-    Some(placement(&String::from_utf8_lossy(path)))
+    membership(&String::from_utf8_lossy(&text)).map(|(_, path)| placement(path))
 }
 
 fn uptime_ns() -> u64 {
