@@ -20,9 +20,20 @@ pub struct Cgroup {
 impl Cgroup {
     #[allow(clippy::new_without_default)]
     pub fn new() -> Self {
+        Self::ending_in("")
+    }
+
+    /// A cgroup named as systemd's slices are, so that those below it can be units.
+    pub fn slice() -> Self {
+        Self::ending_in(".slice")
+    }
+
+    fn ending_in(suffix: &str) -> Self {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         let number = NEXT.fetch_add(1, Ordering::Relaxed);
-        Self::create(Self::mount().join(format!("tally-test-{}-{number}", std::process::id())))
+        Self::create(
+            Self::mount().join(format!("tally-test-{}-{number}{suffix}", std::process::id())),
+        )
     }
 
     /// A cgroup below this one, at any depth.

@@ -54,10 +54,18 @@ impl Build {
     pub fn cargo(self, subcommand: &str) -> Result<Command> {
         let mut cargo = cargo();
         cargo.args([subcommand, "--workspace", "--exclude=xtask"]);
+        if self.profile == Profile::Static {
+            cargo.arg("--release");
+        }
+        self.aim(&mut cargo)?;
+        Ok(cargo)
+    }
+
+    /// Gives a cargo command this build's target and linking.
+    pub fn aim(self, cargo: &mut Command) -> Result<()> {
         let target = self.arch.rust_target();
         let setting = format!("CARGO_TARGET_{}", target.to_uppercase().replace('-', "_"));
         if self.profile == Profile::Static {
-            cargo.arg("--release");
             cargo.env(format!("{setting}_RUSTFLAGS"), "-Ctarget-feature=+crt-static");
             // Either would replace those flags.
             cargo.env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS");
@@ -71,10 +79,10 @@ impl Build {
             debian::install(&[&format!("gcc-{}", gnu.replace('_', "-")), &libc])?;
             cargo.env(format!("{setting}_LINKER"), format!("{gnu}-gcc"));
             if !rust::has_target(&target)? {
-                rust::build_std(&mut cargo, "std")?;
+                rust::build_std(cargo, "std")?;
             }
         }
-        Ok(cargo)
+        Ok(())
     }
 }
 

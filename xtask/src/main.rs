@@ -3,6 +3,7 @@
 pub mod arch;
 pub mod bench;
 pub mod build;
+mod dist;
 mod ebpf;
 mod lint;
 mod rig;
@@ -28,6 +29,8 @@ enum Task {
     Test(test::Args),
     /// Run the live tests, or a shell command, on other kernels in QEMU
     Vm(vm::Args),
+    /// Make the tarball and the Debian package
+    Dist(dist::Args),
     /// Measure tally beside its peers
     Bench(bench::Args),
     /// Check the totals and memory over a million processes, with stalls
@@ -41,6 +44,7 @@ impl Task {
             Task::Lint => lint::run(),
             Task::Test(args) => test::run(&args),
             Task::Vm(args) => vm::run(&args),
+            Task::Dist(args) => dist::run(&args),
             Task::Bench(args) => bench::run(&args),
             Task::Soak(args) => soak::run(&args),
         }

@@ -35,6 +35,12 @@ pub fn on_path(program: &str) -> bool {
         .is_some_and(|path| env::split_paths(&path).any(|dir| dir.join(program).is_file()))
 }
 
+/// Copies a file or a directory to exactly that path.
+pub fn copy(source: &Path, destination: &Path) -> Result<()> {
+    std::fs::create_dir_all(destination.parent().unwrap_or(destination))?;
+    Command::new("cp").args(["-RHT", "--remove-destination"]).args([source, destination]).run()
+}
+
 pub trait Run {
     /// Runs to the end, and fails unless the program succeeds.
     fn run(&mut self) -> Result<()>;

@@ -3,6 +3,7 @@
 use crate::arch::Arch;
 use crate::build::{Build, Profile};
 use crate::shell::{Run, cargo};
+use crate::tools::{conda, debian, duckdb, npm, pypi};
 use crate::vm;
 use anyhow::Result;
 use std::process::Command;
@@ -22,9 +23,14 @@ pub struct Args {
 /// Installs the outside programs that host tests use, and tells the tests where they are.
 fn provide_tools(tests: &mut Command) -> Result<()> {
     tests.env("RUST_BACKTRACE", "1");
-    tests.env("TALLY_OCAML", crate::tools::conda::environment(&["ocaml=5.3.0"])?);
-    tests.env("TALLY_DUCKDB", crate::tools::duckdb::shell()?);
-    crate::tools::debian::install(&["chromium", "tmux", "zstd"])?;
+    tests.env("TALLY_DUCKDB", duckdb::shell()?);
+    tests.env("TALLY_OCAML", conda::environment(&["ocaml=5.3.0"])?);
+    debian::install(&["chromium", "logrotate", "rsyslog", "tmux", "zstd"])?;
+    tests.env("TALLY_SBIN", "/usr/sbin");
+    tests.env("TALLY_PROMTOOL", conda::files("prometheus=2.34.0")?.join("bin/promtool"));
+    tests.env("TALLY_ECS", npm::files("@elastic/ecs", "9.4.0")?);
+    let python = pypi::venv(&["chdb==4.4.0", "jsonschema==4.26.0"])?;
+    tests.env("TALLY_PYTHON", python.join("bin/python"));
     Ok(())
 }
 
@@ -34,7 +40,9 @@ pub fn run(args: &Args) -> Result<()> {
     let in_guests = if args.host_only { Ok(()) } else { vm::test_all(profile, &args.filter) };
     let of_xtask = cargo().args(["test", "--package=xtask"]).args(&args.filter).run();
     let on_host = test_host(Build { arch: Arch::HOST, profile }, args);
-    in_guests.and(of_xtask).and(on_host)
+    let is_whole_run = !args.host_only && !args.dev && args.filter.is_none();
+    let installed = if is_whole_run { crate::dist::check() } else { Ok(()) };
+    in_guests.and(of_xtask).and(on_host).and(installed)
 }
 
 fn test_host(build: Build, args: &Args) -> Result<()> {

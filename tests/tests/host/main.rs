@@ -4,6 +4,7 @@ mod major_faults;
 mod ocaml;
 mod parallel_build;
 mod report;
+mod service;
 mod snapshot;
 mod taskstats;
 mod unprivileged;

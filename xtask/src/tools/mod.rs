@@ -6,6 +6,7 @@
 pub mod conda;
 pub mod debian;
 pub mod duckdb;
+pub mod npm;
 pub mod pypi;
 pub mod rust;
 pub mod unpacked;

@@ -1,12 +1,11 @@
 //! A guest's root disk, made without mounting anything.
 
 use super::Guest;
-use crate::shell::Run;
+use crate::shell::{Run, copy};
 use crate::tools::{debian, unpacked};
 use anyhow::Result;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::process::Command;
 use tempfile::NamedTempFile;
 
@@ -50,9 +49,4 @@ pub fn make(guest: &Guest, script: &str) -> Result<NamedTempFile> {
     let options = ["-q", "-t", "ext4", "-O", "^has_journal", "-d"];
     Command::new("/sbin/mke2fs").args(options).arg(&root).arg(disk.path()).arg("4G").read()?;
     Ok(disk)
-}
-
-fn copy(source: &Path, destination: &Path) -> Result<()> {
-    fs::create_dir_all(destination.parent().unwrap_or(destination))?;
-    Command::new("cp").args(["-RHT", "--remove-destination"]).args([source, destination]).run()
 }

@@ -1,0 +1,49 @@
+//! A reader that stalls for long.
+
+use std::io::Read;
+
+use nix::sys::signal::Signal;
+use tally_tests::{Cgroup, Guard, MIB, Record, Stream, assert_close, turn, watch, workload};
+
+#[test]
+fn memory_stays_bounded_and_totals_survive_50_000_exits() {
+    const EXITS: u64 = 50_000;
+    if !super::is_root() {
+        return;
+    }
+    let (_turn, cgroup) = (turn(), Cgroup::new());
+    let mut agent = Guard::piped(&mut watch(&cgroup, ""));
+    let mut text = agent.read_line() + "\n";
+    cgroup.run(&mut workload(&format!("vforks --count {}", EXITS - 1)));
+
+    let resident = resident_without_rings(agent.pid());
+    println!("resident: {:.1} MiB", resident as f64 / MIB as f64);
+    assert!(resident < 32 * MIB, "{resident}");
+
+    let mut stdout = agent.take_stdout();
+    // Take in the backlog before asking for a stop, which would not wait for it.
+    let mut backlog = vec![0; 16 << 20];
+    stdout.read_exact(&mut backlog).unwrap();
+    agent.signal(Signal::SIGTERM);
+    stdout.read_to_end(&mut backlog).unwrap();
+    text += str::from_utf8(&backlog).unwrap();
+    assert!(agent.wait().status.success());
+
+    let stream = Stream::parse(text.as_bytes());
+    let stop = stream.stop();
+    assert_eq!((stop.number("exits_seen"), stop.number("exits_lost")), (EXITS, 0));
+    assert!(stop.number("exits_rolled_up") > EXITS / 4, "{stop}");
+    assert_close("CPU", stream.sum(None, "cpu_delta_ns"), cgroup.cpu_ns(), 1.0);
+}
+
+fn resident_without_rings(pid: u32) -> u64 {
+    let (mut is_ring, mut bytes) = (false, 0);
+    for line in std::fs::read_to_string(format!("/proc/{pid}/smaps")).unwrap().lines() {
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["Rss:", kibibytes, _] if !is_ring => bytes += 1024 * kibibytes.parse::<u64>().unwrap(),
+            [first, ..] if !first.ends_with(':') => is_ring = line.contains("anon_inode:"),
+            _ => {}
+        }
+    }
+    bytes
+}
