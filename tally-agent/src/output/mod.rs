@@ -46,7 +46,7 @@ impl Default for Settings {
             filter: Filter::default(),
             max_rate: None,
             rollup_interval: Duration::from_secs(10),
-            queue_bytes: 16 << 20,
+            queue_bytes: 12 << 20,
         }
     }
 }

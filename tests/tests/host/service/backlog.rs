@@ -22,7 +22,7 @@ fn memory_stays_bounded_and_totals_survive_50_000_exits() {
 
     let mut stdout = agent.take_stdout();
     // Take in the backlog before asking for a stop, which would not wait for it.
-    let mut backlog = vec![0; 16 << 20];
+    let mut backlog = vec![0; 12 << 20];
     stdout.read_exact(&mut backlog).unwrap();
     agent.signal(Signal::SIGTERM);
     stdout.read_to_end(&mut backlog).unwrap();
@@ -37,11 +37,16 @@ fn memory_stays_bounded_and_totals_survive_50_000_exits() {
 }
 
 fn resident_without_rings(pid: u32) -> u64 {
-    let (mut is_ring, mut bytes) = (false, 0);
+    // An unoptimised build's code alone takes 13 MiB.
+    let is_bloat = |mapping: &str| cfg!(debug_assertions) && mapping.ends_with("/tally");
+    let leaves_out = |mapping: &str| mapping.contains("anon_inode:") || is_bloat(mapping);
+    let (mut is_left_out, mut bytes) = (false, 0);
     for line in std::fs::read_to_string(format!("/proc/{pid}/smaps")).unwrap().lines() {
         match line.split_whitespace().collect::<Vec<_>>()[..] {
-            ["Rss:", kibibytes, _] if !is_ring => bytes += 1024 * kibibytes.parse::<u64>().unwrap(),
-            [first, ..] if !first.ends_with(':') => is_ring = line.contains("anon_inode:"),
+            ["Rss:", kibibytes, _] if !is_left_out => {
+                bytes += 1024 * kibibytes.parse::<u64>().unwrap()
+            }
+            [first, ..] if !first.ends_with(':') => is_left_out = leaves_out(line),
             _ => {}
         }
     }
