@@ -6,14 +6,7 @@ use crate::event::json::Json;
 /// Room for the longest text between two values. One size for all makes each copy a few moves.
 const LEAD_BYTES: usize = 48;
 
-const POWERS_OF_TEN: [u64; 17] = {
-    let (mut powers, mut index) = ([1; 17], 1);
-    while index < powers.len() {
-        powers[index] = 10 * powers[index - 1];
-        index += 1;
-    }
-    powers
-};
+const ZEROES: u64 = u64::from_ne_bytes([b'0'; 8]);
 
 /// A value, and the text before it.
 struct Slot {
@@ -107,21 +100,28 @@ impl Line<'_> {
         number.unsigned_abs()
     }
 
-    /// Takes no branch on the number's length: with up to 90 numbers a line, the wrong guesses in
-    /// a general formatter cost more than all the rest.
+    /// Writes eight digits at a time, without a branch on their count: with up to 90 numbers a
+    /// line, the wrong guesses in a general formatter cost more than all the rest.
     #[inline(always)]
     fn push_decimal(&mut self, number: u64) {
-        const HALF: u64 = 100_000_000;
-        if number >= HALF * HALF {
-            let text = number.to_string();
-            return self.push(text.as_bytes(), text.len());
+        const GROUP: u64 = 100_000_000;
+        let (high, middle, low) = (number / GROUP / GROUP, number / GROUP % GROUP, number % GROUP);
+        if number < GROUP {
+            return self.push_unpadded(number);
+        } else if high == 0 {
+            self.push_unpadded(middle);
+        } else {
+            self.push_unpadded(high);
+            self.push(&(digits(middle) | ZEROES).to_le_bytes(), 8);
         }
-        let digits = u128::from(digits(number / HALF)) | u128::from(digits(number % HALF)) << 64;
-        // Not from `digits`: the next field would wait for them. 1233 / 4096 is log10(2).
-        let guess = (((number | 1).ilog2() as usize + 1) * 1233) >> 12;
-        let len = guess + usize::from(number | 1 >= POWERS_OF_TEN[guess]);
-        let text = digits >> (8 * (16 - len)) | u128::from_ne_bytes([b'0'; 16]);
-        self.push(&text.to_le_bytes(), len);
+        self.push(&(digits(low) | ZEROES).to_le_bytes(), 8);
+    }
+
+    #[inline(always)]
+    fn push_unpadded(&mut self, group: u64) {
+        let digits = digits(group);
+        let padding = (digits | 1 << 63).trailing_zeros() / 8;
+        self.push(&(digits >> (8 * padding) | ZEROES).to_le_bytes(), 8 - padding as usize);
     }
 
     fn take(&mut self) -> &[u8] {
@@ -147,7 +147,7 @@ mod tests {
         let edges = (0..20).flat_map(|power| [10u64.pow(power) - 1, 10u64.pow(power)]);
         let any = (0..50_000).map(|_| random.u64(..) >> random.u32(..64));
         for number in edges.chain(any).chain((0..10_000).map(|four| four * 10_001)) {
-            let mut line = super::Line { bytes: &mut [0; 20], len: 0 };
+            let mut line = super::Line { bytes: &mut [0; 24], len: 0 };
             line.push_decimal(number);
             assert_eq!(line.take(), number.to_string().as_bytes());
         }
