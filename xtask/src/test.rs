@@ -3,7 +3,7 @@
 use crate::arch::Arch;
 use crate::build::{Build, Profile};
 use crate::shell::{Run, cargo};
-use crate::tools::{conda, debian, duckdb, npm, pypi};
+use crate::tools::{conda, debian, duckdb, npm, pypi, unpacked};
 use crate::vm;
 use anyhow::Result;
 use std::process::Command;
@@ -27,7 +27,8 @@ fn provide_tools(tests: &mut Command) -> Result<()> {
     tests.env("TALLY_OCAML", conda::environment(&["ocaml=5.3.0"])?);
     debian::install(&["chromium", "logrotate", "rsyslog", "tmux", "zstd"])?;
     tests.env("TALLY_SBIN", "/usr/sbin");
-    tests.env("TALLY_PROMTOOL", conda::files("prometheus=2.34.0")?.join("bin/promtool"));
+    let prometheus = unpacked::root(Arch::HOST, &["prometheus"])?;
+    tests.env("TALLY_PROMTOOL", prometheus.join("usr/bin/promtool"));
     tests.env("TALLY_ECS", npm::files("@elastic/ecs", "9.4.0")?);
     let python = pypi::venv(&["chdb==4.4.0", "jsonschema==4.26.0"])?;
     tests.env("TALLY_PYTHON", python.join("bin/python"));
