@@ -77,7 +77,12 @@ pub struct FileArgs {
 
 impl FileArgs {
     pub fn open(&self) -> Result<Destination> {
-        let Some(path) = &self.output else { return Destination::stdout() };
+        let Some(path) = &self.output else {
+            if self.mode.or(self.group).is_some() {
+                log::warn!("--mode and --group apply only to a file named with --output");
+            }
+            return Destination::stdout();
+        };
         if let Some(file) = inherited(path)? {
             return Destination::from_file(file);
         }

@@ -3,9 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -77,11 +76,11 @@ impl Args {
                 reopen();
             }
         });
-        let interrupted = Arc::new(AtomicBool::new(false));
+        let interrupted_at = Arc::new(OnceLock::new());
         let closed = output.closed();
         let stop = async {
             tokio::select! {
-                () = interrupts.next() => interrupted.store(true, Ordering::Relaxed),
+                () = interrupts.next() => { _ = interrupted_at.set(Instant::now()); }
                 () = tokio::time::sleep(self.duration.unwrap_or(Duration::MAX)) => {}
                 () = closed => {}
             }
@@ -92,12 +91,12 @@ impl Args {
         let traced = traced.and(with_gc.finish());
 
         // A slow reader is waited for, unless or until a signal asks us to go.
-        let hurry = Arc::clone(&interrupted);
+        let asked_at = Arc::clone(&interrupted_at);
         tokio::spawn(async move {
             interrupts.next().await;
-            interrupted.store(true, Ordering::Relaxed);
+            _ = interrupted_at.set(Instant::now());
         });
-        let finish = move || output.finish_unless(|| hurry.load(Ordering::Relaxed));
+        let finish = move || output.finish_unless(|| asked_at.get().copied());
         traced.and(tokio::task::spawn_blocking(finish).await?)
     }
 

@@ -1,15 +1,20 @@
 //! Ends a stream with its last sums and `stop`, in bounded time if need be.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use nix::fcntl::{FcntlArg, fcntl};
 
-use super::Output;
-use crate::event::{Body, Loss, Record, Text};
+use super::rollup::Reason;
+use super::{Output, sum};
+use crate::event::{Body, Loss, Record, Rollup, Text};
 
-/// How long each of the three steps may take once time is short.
-const PATIENCE: Duration = Duration::from_millis(300);
+/// How long after a request to stop the queue, the last rollups and `stop` must each be written.
+const DEADLINES: [Duration; 3] =
+    [Duration::from_millis(1200), Duration::from_millis(1450), Duration::from_millis(1700)];
+
+/// The least time that a step gets, however late it is.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 /// The largest pipe that needs no privilege.
 const WIDEST_PIPE: i32 = 1 << 20;
@@ -17,64 +22,61 @@ const WIDEST_PIPE: i32 = 1 << 20;
 impl Output {
     /// Writes what is queued, the last rollups and `stop`, however slow the reader.
     pub fn finish(self) -> Result<()> {
-        self.finish_unless(|| false)
+        self.finish_unless(|| None)
     }
 
-    /// Like `finish`, but returns within a second of `hurry` turning true or the disk being full.
-    /// What the reader has not taken by then is summed into a `loss` record.
-    pub fn finish_unless(mut self, hurry: impl Fn() -> bool) -> Result<()> {
+    /// Like `finish`, but returns within 2 s of the time that `asked_at` comes to give, or of the
+    /// disk being full. What the reader has not taken by then is summed into one rollup.
+    pub fn finish_unless(mut self, asked_at: impl Fn() -> Option<Instant>) -> Result<()> {
+        let mut since = None;
+        let mut drain = |output: &mut Self, deadline: Duration| -> Result<bool> {
+            output.outbox.send();
+            loop {
+                let status = output.outbox.queue.wait(PATIENCE).context("cannot write records")?;
+                since = since.or_else(&asked_at).or_else(|| status.failing.then(Instant::now));
+                if status.backlog_bytes == 0 || since.is_some_and(|at| at.elapsed() >= deadline) {
+                    return Ok(status.backlog_bytes == 0);
+                }
+            }
+        };
+        let mut unwritten = Rollup { reason: Reason::Shutdown.name(), ..Rollup::default() };
+
         // Widening a stalled pipe lets the writer end its line and add the totals.
-        if !self.drain(&hurry)? {
-            self.abandon_queue();
+        if !drain(&mut self, DEADLINES[0])? {
+            self.abandon_queue(&mut unwritten);
             self.widen_pipe(WIDEST_PIPE / 2);
         }
         for group in self.rollups.take() {
             self.outbox.push(&Record::now(Body::Rollup(group)));
         }
-        if !self.drain(&hurry)? {
-            self.abandon_queue();
+        if !drain(&mut self, DEADLINES[1])? {
+            self.abandon_queue(&mut unwritten);
+        }
+        let missing = unwritten.count;
+        if !sum::is_empty(&unwritten) {
+            self.outbox.push(&Record::now(Body::Rollup(unwritten)));
         }
         self.write_losses();
+        self.outbox.send();
         let stop = self.totals();
         self.outbox.push(&Record::now(Body::Stop(stop.clone())));
         self.widen_pipe(WIDEST_PIPE);
         ensure!(
-            self.drain(&hurry)?,
-            "the output is blocked, so it lacks `stop` and at least {} of {} exits",
-            stop.exits_lost,
+            drain(&mut self, DEADLINES[2])?,
+            "the output is blocked, so it lacks `stop` and at least {missing} of {} exits",
             stop.exits_seen,
         );
         Ok(())
     }
 
-    /// Says whether everything was written.
-    fn drain(&mut self, hurry: impl Fn() -> bool) -> Result<bool> {
-        self.outbox.send();
-        loop {
-            let status = self.outbox.queue.wait(PATIENCE).context("cannot write records")?;
-            if status.backlog_bytes == 0 || status.failing || hurry() {
-                return Ok(status.backlog_bytes == 0);
-            }
-        }
-    }
-
-    fn abandon_queue(&mut self) {
-        let unwritten = self.outbox.queue.take_back();
-        self.outbox.total.forget(&unwritten);
-        let mut cpu_delta_ns = Some(unwritten.cpu_delta_ns);
-        for (what, count, cpu_ns) in [
-            ("exit", unwritten.exits(), Some(unwritten.cpu_ns)),
-            ("record", unwritten.others, None),
-        ] {
-            if count > 0 {
-                let (stage, what) = (Text::new_static("output"), Text::new_static(what));
-                self.note_loss(&Loss {
-                    stage,
-                    what,
-                    count,
-                    cpu_ns,
-                    cpu_delta_ns: cpu_delta_ns.take(),
-                });
+    fn abandon_queue(&mut self, unwritten: &mut Rollup) {
+        let ledger = self.outbox.take_back();
+        sum::add_rollup(unwritten, &ledger.sum);
+        let others = Loss { count: ledger.others, ..Loss::default() };
+        for (what, loss) in [("exit", ledger.lost), ("record", others)] {
+            if loss.count > 0 {
+                let (stage, what) = (Reason::Shutdown.name(), Text::new_static(what));
+                self.note_loss(&Loss { stage, what, ..loss });
             }
         }
     }

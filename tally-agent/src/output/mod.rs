@@ -6,6 +6,7 @@ mod metrics;
 mod outbox;
 mod rate;
 mod rollup;
+mod sum;
 #[cfg(test)]
 mod tests;
 
@@ -92,9 +93,9 @@ impl Output {
         self.outbox.queue.reopener()
     }
 
-    /// What has become of the exits so far, but for sums that are still open.
+    /// What has become of the exits up to the last flush, but for sums that are still open.
     pub fn totals(&self) -> Stop {
-        self.outbox.total.stop()
+        self.outbox.total.clone()
     }
 
     pub fn count_in(&mut self, metrics: Metrics) {
@@ -152,9 +153,7 @@ impl Output {
             .losses
             .entry((loss.stage.clone(), loss.what.clone()))
             .or_insert_with(|| Loss { count: 0, cpu_ns: None, cpu_delta_ns: None, ..loss.clone() });
-        sum.count += loss.count;
-        crate::event::add(&mut sum.cpu_ns, loss.cpu_ns);
-        crate::event::add(&mut sum.cpu_delta_ns, loss.cpu_delta_ns);
+        sum::add_loss(sum, loss);
     }
 
     fn write_losses(&mut self) {

@@ -3,14 +3,15 @@
 use std::io;
 
 use super::ledger::Ledger;
+use super::sum;
 use crate::encode::Encoder;
-use crate::event::{Body, Record, Start};
+use crate::event::{Body, Record, Start, Stop};
 use crate::sink::{BATCH_BYTES, Destination, Lines, Queue};
 
 pub struct Outbox {
     pub queue: Queue<Ledger>,
-    /// Of every line so far.
-    pub total: Ledger,
+    /// Of the lines sent so far.
+    pub total: Stop,
     encoder: Encoder,
     batch: Lines,
     in_batch: Ledger,
@@ -36,9 +37,7 @@ impl Outbox {
     /// Adds a line, whether or not there is room.
     pub fn push(&mut self, record: &Record) {
         self.batch.push(|out| self.encoder.draft(record, out));
-        let entry = Ledger::of(&record.body);
-        self.in_batch += entry;
-        self.total += entry;
+        self.in_batch.enter(record);
         if self.batch.size_bytes() >= BATCH_BYTES {
             self.send();
         }
@@ -53,9 +52,17 @@ impl Outbox {
 
     pub fn send(&mut self) {
         if self.batch.count() > 0 {
+            sum::combine_stops(&mut self.total, &self.in_batch.exits, u64::saturating_add);
             self.queue.send(&mut self.batch, std::mem::take(&mut self.in_batch));
         }
         self.look();
+    }
+
+    /// Drops the lines that the writer has not begun, and says what they held.
+    pub fn take_back(&mut self) -> Ledger {
+        let unwritten = self.queue.take_back();
+        sum::combine_stops(&mut self.total, &unwritten.exits, u64::saturating_sub);
+        unwritten
     }
 
     fn look(&mut self) {

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::sum;
 use crate::event::{Body, Identity, Record, Rollup, Text};
 
 /// With this many groups, new ones do without `comm`.
@@ -16,6 +17,7 @@ pub enum Reason {
     Filter,
     Rate,
     Queue,
+    Shutdown,
 }
 
 impl Reason {
@@ -24,6 +26,7 @@ impl Reason {
             Self::Filter => "filter",
             Self::Rate => "rate",
             Self::Queue => "queue",
+            Self::Shutdown => "shutdown",
         })
     }
 }
@@ -44,9 +47,9 @@ pub struct Rollups {
 impl Rollups {
     /// Adds an exit or a sample; ignores anything else.
     pub fn add(&mut self, record: &Record, reason: Reason) {
-        let (identity, counters) = match &record.body {
-            Body::Exit(exit) => (&exit.identity, &exit.counters),
-            Body::Sample(sample) => (&sample.identity, &sample.counters),
+        let identity = match &record.body {
+            Body::Exit(exit) => &exit.identity,
+            Body::Sample(sample) => &sample.identity,
             _ => return,
         };
         let (key, placed) = self.key(identity, reason);
@@ -56,20 +59,11 @@ impl Rollups {
                 uid: key.uid,
                 user: identity.user.clone().filter(|_| placed),
                 placement: if placed { identity.placement.clone() } else { Default::default() },
-                since: record.time,
                 reason: reason.name(),
                 ..Rollup::default()
             })
         });
-        group.since = group.since.min(record.time);
-        group.counters.add_interval(counters);
-        // A sample's other counters run from its birth, and its exit will bring them again.
-        if let Body::Exit(exit) = &record.body {
-            group.counters.add_lifetime(counters);
-            group.count += 1;
-            group.failed += u64::from(exit.outcome.failed());
-            group.oom_kills += u64::from(exit.outcome.oom_killed);
-        }
+        sum::add_process(group, record);
     }
 
     /// The finest group that exists or has room, and whether it keeps the user and the cgroup.

@@ -103,10 +103,13 @@ fn a_reader_that_never_resumes_still_finds_whole_lines_and_the_totals() {
     let destination = Destination::from_file(OwnedFd::from(writer).into()).unwrap();
     let mut output = started(destination, Settings { queue_bytes: 2 << 20, ..Settings::default() });
     (0..20_000).for_each(|n| output.accept(&exit(n, n)));
-    output.finish_unless(|| true).unwrap();
+    let asked_at = Instant::now() - Duration::from_secs(1);
+    output.finish_unless(|| Some(asked_at)).unwrap();
     let mut text = String::new();
     reader.read_to_string(&mut text).unwrap();
-    assert_accounts_for(20_000, &parse(&text));
+    let records = parse(&text);
+    assert_accounts_for(20_000, &records);
+    assert_eq!(records.last().unwrap()["exits_lost"], 0);
 }
 
 #[test]

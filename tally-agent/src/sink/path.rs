@@ -45,12 +45,18 @@ impl Entry {
         }
         // Judged before it is opened for writing, which a planted FIFO would block for ever.
         let found = File::from(open(STEP)?).metadata()?;
-        let directory_is_public = fstat(&self.directory)?.st_mode & libc::S_IWOTH != 0;
+        let directory = fstat(&self.directory)?;
+        let is_public = directory.st_mode & libc::S_IWOTH != 0;
+        let is_shared =
+            is_public || directory.st_mode & libc::S_IWGRP != 0 || !is_trusted(directory.st_uid);
+        let is_invokers = std::env::var("SUDO_UID").is_ok_and(|uid| uid.parse() == Ok(found.uid()));
         if found.is_symlink() {
             return Err(refusal("it is a symbolic link; name the file itself"));
-        } else if found.is_file() && found.nlink() > 1 {
-            return Err(refusal("it has other hard links"));
-        } else if directory_is_public && !is_trusted(found.uid()) {
+        } else if is_shared && found.is_file() && found.nlink() > 1 {
+            return Err(refusal(
+                "it has other hard links, in a directory that others can write to",
+            ));
+        } else if is_public && !is_trusted(found.uid()) && !is_invokers {
             return Err(refusal("another user left it in a directory that anyone can write to"));
         }
         let file = File::from(open(flags | OFlag::O_NOCTTY)?);

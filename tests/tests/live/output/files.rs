@@ -144,6 +144,16 @@ fn what_another_user_planted_is_refused() {
         assert_eq!(refusal.status.code(), Some(1));
         assert!(String::from_utf8_lossy(&refusal.stderr).contains(why), "{refusal:?}");
     }
+    let mut under_sudo = watch(&cgroup, "--duration 1ms -o");
+    assert!(
+        under_sudo
+            .arg(path("trap"))
+            .env("SUDO_UID", NOBODY.to_string())
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert!(write_to("ours/precious").status.success());
     assert!(write_to("ours/log").status.success());
     Stream::read(private.path().join("log"));
 }

@@ -4,7 +4,9 @@ use std::io::Read;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
-use tally_tests::{Cgroup, Guard, Stream, assert_promptly, scaled, watch, workload};
+use tally_tests::{
+    Cgroup, Guard, Record, Stream, assert_close, assert_promptly, scaled, watch, workload,
+};
 
 #[test]
 fn a_reader_that_has_seen_enough_ends_even_an_idle_agent_quietly() {
@@ -30,7 +32,9 @@ fn a_stalled_reader_cannot_hold_up_a_stop_and_still_gets_the_totals() {
         let took = signalled.elapsed();
 
         agent.take_stdout().read_to_string(&mut text).unwrap();
-        assert_eq!(Stream::parse(text.as_bytes()).stop()["exits_seen"], count + 1);
+        let stream = Stream::parse(text.as_bytes());
+        assert_eq!((stream.stop().number("exits_seen"), stream.lost("exit")), (count + 1, 0));
+        assert_close("CPU", stream.sum(None, "cpu_delta_ns"), cgroup.cpu_ns(), 1.0);
         (took < Duration::from_secs(scaled(2, 10))).then_some(()).ok_or(format!("{took:?}"))
     });
 }
@@ -46,5 +50,5 @@ fn the_end_of_a_duration_waits_for_a_slow_reader() {
     agent.take_stdout().read_to_string(&mut text).unwrap();
     assert!(agent.wait().status.success());
     let stream = Stream::parse(text.as_bytes());
-    assert!(stream.of_type("sample").len() > count && stream.lost("record") == 0);
+    assert!(stream.of_type("sample").len() > count && stream.of_type("rollup").is_empty());
 }
