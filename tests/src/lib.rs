@@ -21,7 +21,9 @@ pub use cgroup::Cgroup;
 pub use check::{DEADLINE, assert_close, assert_promptly, turn, wait_until};
 pub use file_agent::{FileAgent, watch};
 pub use guard::Guard;
-pub use machine::{KIB, MIB, MILLISECOND, allowed_cpus, in_guest, pin_to, scaled, skip};
+pub use machine::{
+    KIB, MIB, MILLISECOND, allowed_cpus, in_guest, pin_to, root_or_skip, scaled, skip,
+};
 pub use programs::{
     NOBODY, install_program, public_directory, shell, tally, tally_as_nobody, tally_path, workload,
     workload_path,

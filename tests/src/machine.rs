@@ -28,6 +28,15 @@ pub fn skip(reason: &str) {
     let _ = writeln!(std::io::stderr(), "SKIPPED {}: {reason}", test.name().unwrap_or("test"));
 }
 
+/// Whether a host test may start an agent. If not, it has been skipped and should return.
+pub fn root_or_skip() -> bool {
+    let root = nix::unistd::geteuid().is_root();
+    if !root {
+        skip("the agent needs root");
+    }
+    root
+}
+
 /// The CPUs that the calling thread may run on.
 pub fn allowed_cpus() -> Vec<usize> {
     let allowed = sched_getaffinity(Pid::from_raw(0)).expect("read the CPU affinity");

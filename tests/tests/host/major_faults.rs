@@ -3,11 +3,14 @@
 use std::io::Write;
 
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
-use tally_tests::{Agent, Cgroup, Record, skip, workload};
+use tally_tests::{Agent, Cgroup, Record, root_or_skip, skip, workload};
 
 #[test]
 fn every_major_fault_is_an_event_whatever_the_period() {
     const PAGES: usize = 50;
+    if !root_or_skip() {
+        return;
+    }
     let mut file = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     file.write_all(&[1; PAGES * 4096]).and_then(|()| file.as_file().sync_all()).unwrap();
     posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use tally_tests::{Agent, Cgroup, Record, assert_close, turn, wait_until, workload};
+use tally_tests::{Agent, Cgroup, Record, assert_close, root_or_skip, turn, wait_until, workload};
 use tempfile::TempDir;
 
 const FILES: usize = 24;
@@ -32,6 +32,9 @@ fn build(cgroup: &Cgroup) {
 
 #[test]
 fn a_builds_records_add_up_to_cpu_stat() {
+    if !root_or_skip() {
+        return;
+    }
     let _turn = turn();
     let cgroup = Cgroup::new();
     let agent = Agent::watch(&cgroup, "");
@@ -44,6 +47,9 @@ fn a_builds_records_add_up_to_cpu_stat() {
 
 #[test]
 fn deltas_add_up_to_the_growth_of_cpu_stat_beside_an_older_service() {
+    if !root_or_skip() {
+        return;
+    }
     let _turn = turn();
     let cgroup = Cgroup::new();
     let mut service = cgroup.spawn(&mut workload("burn 600000"));

@@ -59,9 +59,12 @@ fn the_tree_and_nothing_else_is_recorded_and_summed_up() {
 
     assert_eq!((output.status.code(), &*stdout), (Some(42), ""), "{summary}");
     let stream = site.records();
-    let codes: Vec<_> = stream.exits().iter().map(|exit| exit.number("exit_code")).collect();
-    assert_eq!(codes, [1, 0, 42]);
-    let root = stream.exits()[2];
+    // A child can leave its CPU for the last time after the parent that reaped it.
+    let mut exits = stream.exits();
+    exits.sort_by_key(|exit| exit.text("start_time"));
+    let codes: Vec<_> = exits.iter().map(|exit| exit.number("exit_code")).collect();
+    assert_eq!(codes, [42, 1, 0]);
+    let root = exits[0];
     assert_eq!(root.argv(), ["sh", "-c", script]);
     assert!(!root.has("preexisting") && !root.has("forked"), "{root}");
     assert!(summary.contains("workload"), "{summary}");
@@ -113,8 +116,9 @@ fn daemons_are_recorded_and_those_still_running_are_named() {
     let site = Site::new();
     let script = r#"
         (setsid sh -c 'sleep 0.1; exit 9' &) | cat
-        (setsid sh -c 'echo $$; exec sleep 600 >&- 2>&-' &) | cat
-        sleep 0.2"#;
+        daemon=$(setsid sh -c 'echo $$; exec sleep 600 >&- 2>&-' &)
+        until grep -q '(sleep) S' /proc/$daemon/stat; do sleep 0.01; done
+        echo $daemon"#;
     let output = site.script(script).output().unwrap();
     let (daemon, summary) = texts(&output);
 

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 
 use nix::sys::signal::Signal;
-use tally_tests::{Agent, Cgroup, Stream, json_lines, shell, tally, wait_until};
+use tally_tests::{Agent, Cgroup, Stream, json_lines, root_or_skip, shell, tally, wait_until};
 
 use super::*;
 
@@ -14,8 +14,7 @@ const NOBODY: u32 = 65534;
 const OFTEN: &str = "--ocaml --sample-interval 200ms";
 
 fn churn_as_root() -> Option<Program> {
-    if !nix::unistd::geteuid().is_root() {
-        skip("the agent needs root");
+    if !root_or_skip() {
         return None;
     }
     Program::build(&[CHURN])

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::json;
-use tally_tests::{Cgroup, DEADLINE, shell, tally_path, turn, workload};
+use tally_tests::{Cgroup, DEADLINE, root_or_skip, shell, tally_path, turn, workload};
 
 use super::{Desk, Run, build, process, squeezed, tool, with};
 
@@ -127,6 +127,9 @@ fn the_window_takes_only_its_share_of_each_record() {
 
 #[test]
 fn live_and_exited_processes_are_shown_together() {
+    if !root_or_skip() {
+        return;
+    }
     let (_turn, cgroup) = (turn(), Cgroup::new());
     let arguments = format!("--cgroup {}", cgroup.path().display());
     let Some(terminal) = Terminal::start(Desk::with(&build()), &arguments) else { return };

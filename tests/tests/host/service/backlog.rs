@@ -3,12 +3,14 @@
 use std::io::Read;
 
 use nix::sys::signal::Signal;
-use tally_tests::{Cgroup, Guard, MIB, Record, Stream, assert_close, turn, watch, workload};
+use tally_tests::{
+    Cgroup, Guard, MIB, Record, Stream, assert_close, root_or_skip, turn, watch, workload,
+};
 
 #[test]
 fn memory_stays_bounded_and_totals_survive_50_000_exits() {
     const EXITS: u64 = 50_000;
-    if !super::is_root() {
+    if !root_or_skip() {
         return;
     }
     let (_turn, cgroup) = (turn(), Cgroup::new());

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tally_tests::{Agent, Cgroup, Record, shell, tally, watch};
+use tally_tests::{Agent, Cgroup, Record, root_or_skip, shell, tally, watch};
 use tempfile::NamedTempFile;
 
 use super::stdout_of;
@@ -39,7 +39,7 @@ fn a_mistake_is_a_usage_error_that_names_its_line() {
 
 #[test]
 fn keys_act_as_flags_and_flags_win() {
-    if !super::is_root() {
+    if !root_or_skip() {
         return;
     }
     let template = stdout_of(tally().args(["generate", "config"]));

@@ -11,7 +11,7 @@ mod schema;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tally_tests::{Cgroup, Guard, shell, skip, workload};
+use tally_tests::{Cgroup, Guard, root_or_skip, shell, skip, workload};
 
 const POD: &str = "0b1c2d3e-0000-4111-8222-333344445555";
 
@@ -21,15 +21,7 @@ fn provided(variable: &str) -> Option<PathBuf> {
     if path.is_none() {
         skip(&format!("{variable} is not set; `cargo xtask test` sets it"));
     }
-    path.filter(|_| is_root())
-}
-
-fn is_root() -> bool {
-    let root = nix::unistd::geteuid().is_root();
-    if !root {
-        skip("the agent needs root");
-    }
-    root
+    path.filter(|_| root_or_skip())
 }
 
 fn packaged(file: &str) -> PathBuf {
