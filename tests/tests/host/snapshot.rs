@@ -162,7 +162,7 @@ fn without_rights_the_private_fields_are_absent() {
 
 #[test]
 fn all_skips_the_smaps_of_a_large_process_and_naming_it_does_not() {
-    let (small, large) = (started(&mut workload("hold 1")), started(&mut workload("hold 600")));
+    let (small, large) = (started(&mut workload("hold 1")), started(&mut workload("hold 400")));
     let output = tally().args(["snapshot", "--all", "--no-argv"]).output().unwrap();
     let samples = json_lines(&output.stdout);
     let of = |pid: u32| samples.iter().find(|sample| sample["pid"] == pid);

@@ -108,6 +108,17 @@ fn a_fault_comes_after_the_records_before_it_and_names_its_offset() {
     assert!(records(b"", "").is_empty() && records(b"", "--as-exits").is_empty());
 }
 
+#[test]
+fn report_reads_a_dump_as_exits() {
+    let exits = NamedTempFile::new().unwrap();
+    let mut last_thread = fixture(14, 432);
+    last_thread[8] = 0x20;
+    std::fs::write(&exits, read(&last_thread.repeat(3), "--as-exits").0.stdout).unwrap();
+    let output = tally().args(["report", "--json"]).arg(exits.path()).output().unwrap();
+    let group = &json_lines(&output.stdout)[0];
+    assert_eq!((group.number("count"), group.number("cpu_ns")), (3, 3 * 152_000));
+}
+
 /// The dumps are other people's and not part of the project, so they may be missing.
 #[test]
 fn real_dumps_beside_the_checkout_give_their_known_values() {

@@ -15,13 +15,14 @@ use crate::event::Sample;
 use crate::source::proc::{Proc, Sampler, is_gone};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("which").args(["pids", "all"]).required(true))]
 pub struct Args {
     /// The processes to sample
-    #[arg(value_name = "PID", value_delimiter = ',', required_unless_present = "all")]
+    #[arg(value_name = "PID", value_delimiter = ',')]
     pids: Vec<u32>,
 
     /// Sample every process, without the smaps of those so large that reading it stalls them
-    #[arg(long, conflicts_with = "pids")]
+    #[arg(long)]
     all: bool,
 
     /// Add each mapping's sizes

@@ -8,8 +8,8 @@ use super::{Proc, gone, read_whole, table};
 use crate::event::{Sample, Smaps};
 
 /// Reading smaps holds the process's mmap lock for a time that grows with its resident pages.
-/// At this size its own `mmap` calls wait a few milliseconds.
-const MAX_WALKED_RSS_BYTES: u64 = 512 << 20;
+/// At this size its own `mmap` calls wait well under 10 ms.
+const MAX_WALKED_RSS_BYTES: u64 = 384 << 20;
 
 /// Sparse, swapped and zero pages cost a walk too, and show only as page tables.
 const MAX_WALKED_PAGE_TABLE_BYTES: u64 = 2 << 20;
