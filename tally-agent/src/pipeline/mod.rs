@@ -47,7 +47,8 @@ impl Agent {
     /// drop privileges for the whole process.
     pub fn attach(settings: Settings) -> Result<Self> {
         let probes = Probes::attach(&settings.probes)?;
-        release_free_memory();
+        // Parsing the kernel's BTF takes several times the agent's steady memory.
+        crate::service::release_free_memory();
         let boot_id = boot_id()?;
         let start = Start {
             schema: event::SCHEMA,
@@ -176,13 +177,4 @@ fn is_due(last: &mut Instant, period: Duration) -> bool {
         *last = Instant::now();
     }
     due
-}
-
-/// Parsing the kernel's BTF takes several times the agent's steady memory.
-fn release_free_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it only returns free heap pages to the kernel.
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }

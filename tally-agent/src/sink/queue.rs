@@ -15,6 +15,9 @@ pub const BATCH_BYTES: usize = 224 * 1024;
 /// Buffers kept for reuse.
 const SPARES: usize = 2;
 
+/// The memory of a backlog this large goes back to the kernel once it is written.
+const LARGE_BACKLOG_BYTES: usize = 2 << 20;
+
 /// How often a full disk is tried again.
 const RETRY: Duration = Duration::from_millis(250);
 
@@ -137,6 +140,7 @@ impl<Note> Shared<Note> {
     }
 
     fn write_until_closed(&self, mut writer: Writer) -> io::Result<()> {
+        let mut peak_bytes = 0;
         loop {
             let idle =
                 |state: &mut State<_>| state.batches.is_empty() && !state.reopen && !state.closed;
@@ -151,13 +155,18 @@ impl<Note> Shared<Note> {
             self.persist(&mut writer, &lines)?;
 
             let mut state = self.lock();
+            peak_bytes = state.status.backlog_bytes.max(peak_bytes);
             state.status.backlog_bytes -= lines.size_bytes();
             if state.spares.len() < SPARES {
                 lines.clear();
                 state.spares.push(lines);
             }
             if state.batches.is_empty() {
+                drop(state);
                 self.drained.notify_all();
+                if std::mem::take(&mut peak_bytes) >= LARGE_BACKLOG_BYTES {
+                    crate::service::release_free_memory();
+                }
             }
         }
     }

@@ -32,7 +32,7 @@ printf 'group = "daemon"\nmetrics = 9753\nocaml = true\n' >>/etc/tally/tally.tom
 mkdir -p /etc/systemd/system/tally.service.d
 printf '[Service]\nWatchdogSec=20\n' >/etc/systemd/system/tally.service.d/watchdog.conf
 systemctl daemon-reload
-setpriv --reuid=65534 --regid=65534 --clear-groups sleep 600 &
+chroot --userspec=65534:65534 / sleep 600 &
 serves /usr/bin/tally 41
 eventually grep -q '"type":"sample".*"uid":65534.*"exe":"/usr/bin/sleep".*"pss_bytes"' $log
 test "$(stat -c '%a %G' $log)" = '640 daemon'

@@ -4,7 +4,8 @@ use std::io::Read;
 
 use nix::sys::signal::Signal;
 use tally_tests::{
-    Cgroup, Guard, MIB, Record, Stream, assert_close, root_or_skip, turn, watch, workload,
+    Cgroup, Guard, MIB, Record, Stream, assert_close, root_or_skip, turn, wait_until, watch,
+    workload,
 };
 
 #[test]
@@ -23,13 +24,16 @@ fn memory_stays_bounded_and_totals_survive_50_000_exits() {
     assert!(resident < 32 * MIB, "{resident}");
 
     let mut stdout = agent.take_stdout();
-    // Take in the backlog before asking for a stop, which would not wait for it.
-    let mut backlog = vec![0; 12 << 20];
-    stdout.read_exact(&mut backlog).unwrap();
-    agent.signal(Signal::SIGTERM);
-    stdout.read_to_end(&mut backlog).unwrap();
-    text += str::from_utf8(&backlog).unwrap();
-    assert!(agent.wait().status.success());
+    std::thread::scope(|scope| {
+        scope.spawn(|| stdout.read_to_string(&mut text).unwrap());
+        // Owned here, so that a failure ends the agent and with it the reader.
+        let mut agent = agent;
+        wait_until("the queue's memory is returned", || {
+            resident_without_rings(agent.pid()) < resident - 8 * MIB
+        });
+        agent.signal(Signal::SIGTERM);
+        assert!(agent.wait().status.success());
+    });
 
     let stream = Stream::parse(text.as_bytes());
     let stop = stream.stop();
