@@ -58,7 +58,8 @@ tail -n 1 $log | grep '"type":"stop".*"exits_lost":0'
 test ! -e /etc/tally/tally.toml
 
 echo '== tarball'
-tar -xzf tally.tar.gz -C /usr/local --strip-components=1
+mkdir -p /usr/local
+busybox tar -xzf tally.tar.gz -C /usr/local --strip-components=1
 install -D -m 644 /usr/local/etc/tally/tally.toml /etc/tally/tally.toml
 systemctl daemon-reload
 serves /usr/local/bin/tally 42

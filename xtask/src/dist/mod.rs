@@ -74,11 +74,7 @@ fn stage(prefix: &Path, binary: &Path, generator: &Path) -> Result<()> {
         &prefix.join("lib/systemd/system/tally.service"),
     )?;
     let config = generate(&["generate", "config"])?
-        .replace("#output = \"FILE\"", "output = \"/var/log/tally/tally.jsonl\"")
-        .replace(
-            "#metrics",
-            "# The unit admits only this host, until IPAddressAllow= names others\n#metrics",
-        );
+        .replace("#output = \"FILE\"", "output = \"/var/log/tally/tally.jsonl\"");
     write(&prefix.join("etc/tally/tally.toml"), &config)?;
     for (shell, path) in COMPLETIONS {
         write(&prefix.join(path), &generate(&["completions", shell])?)?;
