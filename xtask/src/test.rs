@@ -24,7 +24,7 @@ pub struct Args {
 fn provide_tools(tests: &mut Command) -> Result<()> {
     tests.env("RUST_BACKTRACE", "1");
     tests.env("TALLY_DUCKDB", duckdb::shell()?);
-    tests.env("TALLY_OCAML", conda::environment(&["ocaml=5.3.0"])?);
+    tests.env("TALLY_OCAML", conda::environment(&[conda::OCAML])?);
     debian::install(&["chromium", "gcc", "logrotate", "make", "rsyslog", "tmux", "zstd"])?;
     tests.env("TALLY_SBIN", "/usr/sbin");
     let prometheus = unpacked::root(Arch::HOST, &["prometheus"])?;

@@ -2,6 +2,7 @@
 
 mod agent;
 mod comparison;
+mod ocaml;
 mod report;
 mod snapshot;
 mod taskstats;
@@ -18,6 +19,7 @@ type Benchmark = fn(&Path) -> Result<()>;
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("report", report::run),
+    ("ocaml", ocaml::run),
     ("snapshot", snapshot::run),
     ("taskstats", taskstats::run),
     ("peers", agent::peers::run),

@@ -6,6 +6,8 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 
+pub const OCAML: &str = "ocaml=5.3.0";
+
 /// The prefix of an environment with `packages`, such as `ocaml=5.3.0`, and all that they need.
 pub fn environment(packages: &[&str]) -> Result<PathBuf> {
     create(packages, &[])
