@@ -1,12 +1,13 @@
 //! `tally heap`
 
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::event::json::Json;
 use crate::report::ocaml::heap::HeapReport;
 use crate::source::ocaml::heap::{self, Heap, Request};
 
@@ -47,13 +48,14 @@ impl HeapArgs {
         let earlier = diff.map(|path| read_earlier(&path, module.as_deref())).transpose()?;
         let heap = heap::measure(&Request { pid, module, depth_limit, max_pause })?;
         let report = HeapReport::new(&heap, earlier.as_ref());
-        let mut out = BufWriter::new(io::stdout().lock());
+        let mut text = Vec::new();
         if json {
-            writeln!(out, "{}", serde_json::to_string(&report)?)?;
+            Json::new(&mut text).serialize(&report)?;
+            text.push(b'\n');
         } else {
-            report.print(&mut out)?;
+            report.print(&mut text)?;
         }
-        out.flush()?;
+        io::stdout().write_all(&text)?;
         Ok(ExitCode::SUCCESS)
     }
 }

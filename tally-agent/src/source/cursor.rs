@@ -68,7 +68,11 @@ impl<R: Ring> Cursor<R> {
             let ring = self.next % self.rings.len();
             self.next = ring + 1;
             let turn = TURN.min(max - delivered);
-            let progress = self.rings[ring].read(turn, |event| callbacks.event(ring, event))?;
+            let progress = self.rings[ring].read(
+                turn,
+                #[inline(always)]
+                |event| callbacks.event(ring, event),
+            )?;
             if progress.lost > 0 {
                 callbacks.lost(ring, progress.lost);
             }

@@ -9,6 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::Format;
+use crate::event::json::Json;
 use crate::report::ocaml::events::Line;
 use crate::report::ocaml::gc::GcSummary;
 use crate::report::ocaml::timeline::Timeline;
@@ -16,7 +17,9 @@ use crate::report::ocaml::timeline::Timeline;
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub struct Outputs {
-    out: BufWriter<File>,
+    out: File,
+    /// Whole lines that are yet to be written.
+    text: Vec<u8>,
     is_json: bool,
     lists_events: bool,
     timeline: Option<Timeline<BufWriter<File>>>,
@@ -26,7 +29,6 @@ pub struct Outputs {
 
 impl Outputs {
     pub fn create(format: &Format, input: Option<&Path>) -> Result<Self> {
-        let buffered = |file| BufWriter::with_capacity(BUFFER_BYTES, file);
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         let create = |path: &Path| {
             let is_input = input.is_some_and(|input| identity(input) == identity(path));
@@ -39,10 +41,11 @@ impl Outputs {
         };
         let trace = format.trace.as_deref().map(create).transpose()?;
         Ok(Self {
-            out: buffered(out),
+            out,
+            text: Vec::new(),
             is_json: format.json,
             lists_events: format.events,
-            timeline: trace.map(buffered).map(Timeline::new).transpose()?,
+            timeline: trace.map(BufWriter::new).map(Timeline::new).transpose()?,
             status: Ok(()),
         })
     }
@@ -53,7 +56,11 @@ impl Outputs {
 
     pub fn event(&mut self, line: &Line) {
         if self.status.is_ok() && self.lists_events {
-            self.status = self.json_line(line);
+            line.write(&mut Json::new(&mut self.text));
+            self.text.push(b'\n');
+            if self.text.len() >= BUFFER_BYTES {
+                self.status = self.flush();
+            }
         }
         if let (Ok(()), Some(timeline)) = (&self.status, &mut self.timeline) {
             self.status = timeline.add(line);
@@ -63,23 +70,18 @@ impl Outputs {
     pub fn summary(&mut self, summary: &GcSummary) -> io::Result<()> {
         match (self.lists_events, self.is_json) {
             (true, _) => Ok(()),
-            (_, true) => self.json_line(summary),
-            _ => summary.print(&mut self.out),
+            (_, true) => writeln!(self.text, "{}", serde_json::to_string(summary)?),
+            _ => summary.print(&mut self.text),
         }
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
         std::mem::replace(&mut self.status, Ok(()))?;
-        self.out.flush()
+        self.out.write_all(self.text.drain(..).as_slice())
     }
 
     pub fn finish(mut self) -> io::Result<()> {
         self.flush()?;
         self.timeline.map_or(Ok(()), Timeline::finish)
-    }
-
-    fn json_line(&mut self, value: &impl serde::Serialize) -> io::Result<()> {
-        serde_json::to_writer(&mut self.out, value)?;
-        self.out.write_all(b"\n")
     }
 }

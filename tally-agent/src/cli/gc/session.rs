@@ -78,7 +78,7 @@ impl Session {
     /// Reads what is new, and returns when to do so again.
     pub fn poll(&mut self, outputs: &mut Outputs) -> Instant {
         let (wants_events, mut losses) = (outputs.wants_events(), 0);
-        let observe = |domain, entry: Entry, runtime: &Runtime| {
+        let observe = |domain, entry: &Entry, runtime: &Runtime| {
             losses += u64::from(matches!(entry, Entry::Lost { .. }));
             if wants_events {
                 self.namer.add(domain, entry, runtime.numbering, |line| outputs.event(line));

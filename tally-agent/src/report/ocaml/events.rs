@@ -4,17 +4,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use serde::Serialize;
 
 use crate::event::Text;
+use crate::event::json::Json;
 use crate::source::ocaml::ring::{Entry, Event, Lifecycle, Numbering, Phase, RingFile, UserValue};
 
 /// How many events, and for how long, may wait for the first minor collection to name them.
 const MAX_WAITING: usize = 100_000;
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Kind {
     Lifecycle,
     Begin,
@@ -29,31 +28,52 @@ pub enum Kind {
     Unknown,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Line {
-    #[serde(rename = "type")]
     pub kind: Kind,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pid: Option<u32>,
     pub domain: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub time_ns: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<u16>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub lost_words: Option<u64>,
 }
 
-#[derive(Serialize)]
-#[serde(untagged)]
 pub enum Value {
     Number(i64),
     Buckets(Vec<u64>),
     Bytes(Vec<u8>),
+}
+
+impl Line {
+    pub fn write(&self, json: &mut Json) {
+        json.raw(match self.kind {
+            Kind::Lifecycle => r#"{"type":"lifecycle","#,
+            Kind::Begin => r#"{"type":"begin","#,
+            Kind::End => r#"{"type":"end","#,
+            Kind::Counter => r#"{"type":"counter","#,
+            Kind::Alloc => r#"{"type":"alloc","#,
+            Kind::User => r#"{"type":"user","#,
+            Kind::UserBegin => r#"{"type":"user_begin","#,
+            Kind::UserEnd => r#"{"type":"user_end","#,
+            Kind::Lost => r#"{"type":"lost","#,
+            Kind::Unknown => r#"{"type":"unknown","#,
+        });
+        json.optional(r#""pid":"#, self.pid.as_ref());
+        json.member(r#""domain":"#, &self.domain);
+        json.optional(r#""time_ns":"#, self.time_ns.as_ref());
+        json.optional(r#""id":"#, self.id.as_ref());
+        json.optional(r#""name":"#, self.name.as_ref());
+        json.optional(r#""lost_words":"#, self.lost_words.as_ref());
+        match &self.value {
+            Some(Value::Number(number)) => json.member(r#""value":"#, number),
+            Some(Value::Buckets(buckets)) => json.member(r#""buckets":"#, buckets),
+            Some(Value::Bytes(bytes)) => json.member(r#""bytes":"#, bytes),
+            None => {}
+        }
+        json.close(b'}');
+    }
 }
 
 /// Names one program's events, in their order.
@@ -75,7 +95,7 @@ impl Namer {
     pub fn add(
         &mut self,
         domain: usize,
-        entry: Entry,
+        entry: &Entry,
         numbering: Option<Numbering>,
         mut emit: impl FnMut(&Line),
     ) {
@@ -107,8 +127,8 @@ impl Namer {
         }
     }
 
-    fn describe(&mut self, entry: Entry, numbering: Option<Numbering>) -> Line {
-        let (time_ns, event) = match entry {
+    fn describe(&mut self, entry: &Entry, numbering: Option<Numbering>) -> Line {
+        let (time_ns, event) = match *entry {
             Entry::Event { time_ns, event } => (Some(time_ns), event),
             Entry::Lost { words } => {
                 return Line { kind: Kind::Lost, lost_words: Some(words), ..Line::default() };

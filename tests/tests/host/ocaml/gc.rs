@@ -68,9 +68,9 @@ fn a_recorded_ring_reads_as_ocaml_read_it() {
     let counted = RECORDED_NAMES.lines().map(|line| line.trim().split_once(' ').unwrap());
     let expected = counted.map(|(count, name)| (name.to_owned(), count.parse().unwrap()));
     assert_eq!(counts_by_name(&events), expected.collect());
-    let first = |name| &events.iter().find(|event| event["name"] == name).unwrap()["value"];
-    assert_eq!(first("churn.number"), -1);
-    assert_eq!(*first("churn.greeting"), serde_json::json!(b"hello"));
+    let first = |name| events.iter().find(|event| event["name"] == name).unwrap();
+    assert_eq!(first("churn.number")["value"], -1);
+    assert_eq!(first("churn.greeting")["bytes"], serde_json::json!(b"hello"));
 
     let summary = json(&mut gc(RECORDED, "--json"));
     assert_agrees(&summary, &serde_json::from_str(RECORDED_STAT).unwrap());

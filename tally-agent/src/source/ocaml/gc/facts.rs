@@ -81,13 +81,13 @@ struct HeapShare {
 }
 
 impl Runtime {
-    #[inline]
-    pub fn interpret(&mut self, index: usize, entry: Entry, mut note: impl FnMut(Fact)) {
+    #[inline(always)]
+    pub fn interpret(&mut self, index: usize, entry: &Entry, mut note: impl FnMut(Fact)) {
         if index >= self.domains.len() {
             self.domains.resize_with(index + 1, Domain::default);
         }
         let domain = &mut self.domains[index];
-        let (time_ns, event) = match entry {
+        let (time_ns, event) = match *entry {
             Entry::Event { time_ns, event } => (time_ns, event),
             Entry::Lost { words } => {
                 (domain.pause, domain.previous) = (None, Previous::Other);

@@ -13,6 +13,7 @@ use crate::source::proc::Proc;
 
 const CHUNK_BYTES: u64 = 64 << 10;
 const CHUNK_WORDS: usize = CHUNK_BYTES as usize / 8;
+const RECENT_CHUNKS: usize = 1 << 14;
 /// What a copy may hold beyond twice the process's own memory.
 const SPARE_BYTES: u64 = 256 << 20;
 
@@ -20,6 +21,11 @@ const SPARE_BYTES: u64 = 256 << 20;
 pub trait Memory {
     /// `None` if the address is misaligned or cannot be copied. An unreadable word may read as 0.
     fn slot(&mut self, address: u64) -> Option<&mut u64>;
+
+    /// The word, if it is at hand without copying. This is only for looking ahead.
+    fn peek(&self, _address: u64) -> Option<&u64> {
+        None
+    }
 
     /// No more can be copied.
     fn is_full(&self) -> bool;
@@ -37,7 +43,8 @@ pub struct Snapshot {
     arena: MmapMut,
     /// Where in the arena, in words, each copied chunk begins.
     chunks: HashMap<u64, usize>,
-    latest: (u64, usize),
+    /// The same for recent chunks, each at its number modulo the length: quicker than hashing.
+    recent: Box<[(u64, usize); RECENT_CHUNKS]>,
 }
 
 impl Snapshot {
@@ -50,7 +57,7 @@ impl Snapshot {
         // Page faults are otherwise most of the pause. A kernel without huge pages refuses.
         arena.advise(Advice::HugePage).ok();
         let (readable, chunks) = Default::default();
-        Ok(Self { pid, readable, arena, chunks, latest: (u64::MAX, 0) })
+        Ok(Self { pid, readable, arena, chunks, recent: Box::new([(u64::MAX, 0); RECENT_CHUNKS]) })
     }
 
     /// To be called once the process is paused.
@@ -65,7 +72,20 @@ impl Snapshot {
         Ok(())
     }
 
+    #[inline]
+    fn recent_index(&self, address: u64) -> Option<usize> {
+        let (chunk, place) = self.recent[(address / CHUNK_BYTES) as usize % RECENT_CHUNKS];
+        (chunk == address / CHUNK_BYTES).then_some(place + (address % CHUNK_BYTES / 8) as usize)
+    }
+
     #[cold]
+    fn fetch_index(&mut self, address: u64) -> Option<usize> {
+        let chunk = address / CHUNK_BYTES;
+        let place = self.chunks.get(&chunk).copied().or_else(|| self.copy(chunk))?;
+        self.recent[chunk as usize % RECENT_CHUNKS] = (chunk, place);
+        self.recent_index(address)
+    }
+
     fn copy(&mut self, chunk: u64) -> Option<usize> {
         let start = chunk * CHUNK_BYTES;
         let end = start.checked_add(CHUNK_BYTES)?;
@@ -91,13 +111,13 @@ impl Memory for Snapshot {
         if !address.is_multiple_of(8) {
             return None;
         }
-        let chunk = address / CHUNK_BYTES;
-        if chunk != self.latest.0 {
-            let place = self.chunks.get(&chunk).copied().or_else(|| self.copy(chunk))?;
-            self.latest = (chunk, place);
-        }
-        let words: &mut [u64] = bytemuck::cast_slice_mut(&mut self.arena);
-        words.get_mut(self.latest.1 + (address % CHUNK_BYTES / 8) as usize)
+        let index = self.recent_index(address).or_else(|| self.fetch_index(address))?;
+        bytemuck::cast_slice_mut(&mut self.arena).get_mut(index)
+    }
+
+    #[inline]
+    fn peek(&self, address: u64) -> Option<&u64> {
+        bytemuck::cast_slice(&self.arena).get(self.recent_index(address)?)
     }
 
     fn is_full(&self) -> bool {

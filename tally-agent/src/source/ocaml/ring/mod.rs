@@ -63,7 +63,7 @@ impl Reader {
 struct Deliver<F>(F);
 
 impl<F: FnMut(usize, Entry<'_>)> Callbacks<DomainRing> for Deliver<F> {
-    #[inline]
+    #[inline(always)]
     fn event(&mut self, domain: usize, entry: Entry<'_>) {
         self.0(domain, entry);
     }

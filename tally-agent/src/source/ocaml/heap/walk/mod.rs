@@ -1,5 +1,7 @@
 //! A depth-first walk over OCaml values, fields left to right, that counts each block once.
 
+mod ahead;
+
 use std::time::Instant;
 
 use crate::source::ocaml::heap::memory::Memory;
@@ -100,6 +102,7 @@ impl<'a, M: Memory> Walk<'a, M> {
                 continue;
             };
             fields = Fields { address: fields.address.wrapping_add(8), count: fields.count - 1 };
+            ahead::along(self.memory, fields);
             if value & 1 == 1 {
                 continue;
             }
@@ -107,8 +110,10 @@ impl<'a, M: Memory> Walk<'a, M> {
                 None => self.note_invalid()?,
                 Some(inner) if inner.count == 0 => {}
                 Some(inner) => {
+                    ahead::into(self.memory, inner);
                     // Nothing is kept for a last field, so a list takes no room.
                     if fields.count > 0 {
+                        ahead::below(self.memory, fields.address, 1);
                         self.pending.push((fields, depth));
                     }
                     (fields, depth) = (inner, depth + 1);
