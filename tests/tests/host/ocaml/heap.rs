@@ -94,15 +94,29 @@ fn a_module_holds_what_reachable_words_says() {
 }
 
 #[test]
-fn a_program_that_is_always_collecting_is_sized_exactly() {
+fn a_program_that_is_mostly_collecting_is_sized_exactly_or_not_trusted() {
     let Some(hoard) = Program::build(&[HOARD]) else { return };
     let mut program = Guard::piped(&mut hoard.command("hashtbl 2000 busy"));
     let expected = reachable_words(&mut program);
     let walk = || json(&mut heap(program.pid(), "--module Hoard --json --max-pause 5m"));
-    let walks = [(); 20].map(|()| walk());
-    let whole: Vec<_> = walks.iter().filter(|walk| !walk.has("partial")).collect();
-    assert!(whole.len() > 10 && whole.iter().all(|walk| words(walk) == expected), "{walks:?}");
-    assert!(walks.iter().any(|walk| walk.number("attempts") > 1), "never met a collection");
+    let walks = std::iter::repeat_with(walk).take(100);
+    let sizes: Vec<_> =
+        walks.filter(|walk| !walk.has("partial")).map(|walk| words(&walk)).take(10).collect();
+    assert_eq!(sizes, [expected; 10]);
+}
+
+#[test]
+fn a_program_that_is_stopped_inside_a_collection_is_partial_and_stays_stopped() {
+    let Some(hoard) = Program::build(&[HOARD]) else { return };
+    let mut program = Guard::piped(&mut hoard.command("list 2000 busy"));
+    program.read_line();
+    wait_until("it is stopped inside a collection", || {
+        program.resume();
+        program.pause();
+        let walk = json(&mut heap(program.pid(), "--json --max-pause 5m"));
+        wait_until("it is stopped again", || program.status_field("State").starts_with('T'));
+        walk["partial_reason"] == "every pause fell inside a collection"
+    });
 }
 
 #[test]

@@ -95,10 +95,8 @@ impl Snapshot {
         let copy = &mut self.arena[place * 8..][..CHUNK_BYTES as usize];
         for range in self.readable[first..].iter().take_while(|range| range.start < end) {
             let (from, to) = (range.start.max(start), range.end.min(end));
-            let local = IoSliceMut::new(&mut copy[(from - start) as usize..(to - start) as usize]);
-            let remote = RemoteIoVec { base: from as usize, len: local.len() };
             // What cannot be read stays 0, which is no valid header or pointer.
-            process_vm_readv(Pid::from_raw(self.pid), &mut [local], &[remote]).ok();
+            read(self.pid, from, &mut copy[(from - start) as usize..(to - start) as usize]).ok();
         }
         self.chunks.insert(chunk, place);
         Some(place)
@@ -123,4 +121,16 @@ impl Memory for Snapshot {
     fn is_full(&self) -> bool {
         self.chunks.len() * CHUNK_BYTES as usize == self.arena.len()
     }
+}
+
+/// A word of a running process.
+pub fn live_word(pid: i32, address: u64) -> Option<u64> {
+    let mut word = [0; 8];
+    read(pid, address, &mut word).ok()?;
+    Some(u64::from_ne_bytes(word))
+}
+
+fn read(pid: i32, address: u64, into: &mut [u8]) -> nix::Result<usize> {
+    let remote = RemoteIoVec { base: address as usize, len: into.len() };
+    process_vm_readv(Pid::from_raw(pid), &mut [IoSliceMut::new(into)], &[remote])
 }

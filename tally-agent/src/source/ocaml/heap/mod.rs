@@ -22,6 +22,7 @@ use walk::{Halt, Walk};
 
 /// How long the program runs between two attempts to find it outside a collection.
 const RETRY_AFTER: Duration = Duration::from_millis(2);
+const LOOK_AGAIN_AFTER: Duration = Duration::from_micros(100);
 /// How long such attempts go on.
 const RETRY_FOR: Duration = Duration::from_secs(5);
 /// How long past its deadline a read of the program's memory may hang.
@@ -49,6 +50,12 @@ pub fn measure(request: &Request) -> Result<Heap> {
     let mut paused = Duration::ZERO;
     let began = Instant::now();
     for attempts in 1.. {
+        // Looking first costs the program nothing, while a wasted pause does.
+        let is_collecting =
+            |leader| memory::live_word(request.pid, leader).is_some_and(|it| it != 0);
+        while program.stw_leader.is_some_and(is_collecting) && began.elapsed() < RETRY_FOR {
+            thread::sleep(LOOK_AGAIN_AFTER);
+        }
         let may_retry = paused < request.max_pause / 2 && began.elapsed() < RETRY_FOR;
         let allowed = request.max_pause.saturating_sub(paused);
         let (heap, pause) = attempt_within(&program, request, allowed, may_retry)?;
