@@ -24,6 +24,10 @@ impl<C: Consumer> Consumer for Supervised<'_, C> {
         self.consumer.accept(record);
     }
 
+    fn notice(&mut self, pid: u32) {
+        self.consumer.notice(pid);
+    }
+
     fn flush(&mut self) -> anyhow::Result<()> {
         self.consumer.flush()?;
         match (self.notified_at, self.watchdog) {

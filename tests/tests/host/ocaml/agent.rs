@@ -104,6 +104,19 @@ fn intervals_add_up_to_the_exit_even_in_a_container() {
 }
 
 #[test]
+fn a_new_process_is_found_long_before_its_first_sample() {
+    let Some(churn) = churn_as_root() else { return };
+    let cgroup = Cgroup::new();
+    let mut agent = Agent::watch(&cgroup, "--ocaml --sample-interval 1h");
+    let mut program = cgroup.spawn(&mut churn.logging("1 100 wait"));
+    let stat = program.read_json();
+    wait_until("the agent opens the ring", || has_open(&agent.process, &churn.ring_of(stat.pid())));
+    program.wait();
+    assert!(!churn.ring_of(stat.pid()).exists());
+    assert_agrees(&agent.wait_for_exit(stat.pid())["gc"], &stat);
+}
+
+#[test]
 fn an_older_process_has_its_whole_life_in_its_exit_and_none_of_its_past_in_an_interval() {
     let Some(churn) = churn_as_root() else { return };
     let cgroup = Cgroup::new();

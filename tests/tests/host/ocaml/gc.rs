@@ -3,7 +3,7 @@ use std::ffi::OsStr;
 
 use nix::sys::signal::Signal;
 use nix::sys::stat::Mode;
-use tally_tests::{Guard, json_lines, tally, wait_until};
+use tally_tests::{json_lines, tally, wait_until};
 
 use super::*;
 
@@ -168,11 +168,8 @@ fn a_ring_that_shrinks_while_it_is_read_gives_a_partial_result() {
     let mut program = Guard::piped(&mut churn.logging("1 100 wait"));
     let pid = program.read_json().pid();
     let mut follower = Guard::piped(&mut gc(format!("--pid={pid}"), "--json"));
-    let is_ring =
-        |fd: fs::DirEntry| fs::read_link(fd.path()).is_ok_and(|to| to == churn.ring_of(pid));
-    let open_files = || fs::read_dir(format!("/proc/{}/fd", follower.pid())).unwrap().flatten();
     wait_until("tally follows the ring", || {
-        follower.status_field("State").starts_with('S') && open_files().any(is_ring)
+        follower.status_field("State").starts_with('S') && has_open(&follower, &churn.ring_of(pid))
     });
     fs::File::create(churn.ring_of(pid)).unwrap();
     assert!(follower.read_json().has("partial"));

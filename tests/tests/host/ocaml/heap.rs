@@ -1,5 +1,5 @@
 use nix::sys::signal::Signal;
-use tally_tests::{Guard, tally, wait_until};
+use tally_tests::{tally, wait_until};
 
 use super::*;
 

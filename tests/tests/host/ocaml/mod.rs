@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
-use tally_tests::{Record, skip};
+use tally_tests::{Guard, Record, skip};
 use tempfile::TempDir;
 
 const CHURN: Source = ("churn.ml", include_str!("../../../ocaml/churn.ml"));
@@ -92,6 +92,11 @@ fn stdout(command: &mut Command) -> String {
 #[track_caller]
 fn json(command: &mut Command) -> Value {
     serde_json::from_str(&stdout(command)).unwrap()
+}
+
+fn has_open(process: &Guard, path: &Path) -> bool {
+    let mut files = fs::read_dir(format!("/proc/{}/fd", process.pid())).unwrap().flatten();
+    files.any(|file| fs::read_link(file.path()).is_ok_and(|target| target == path))
 }
 
 /// The one line with which a command fails.
