@@ -44,9 +44,13 @@ fn hostile_names_stay_text_in_exits_samples_and_snapshots() {
 fn huge_arguments_leave_an_exact_prefix_and_a_clean_next_record() {
     let cgroup = Cgroup::new();
     let agent = Agent::watch(&cgroup, "");
-    let many: Vec<_> = (0..scaled(100_000, 10_000)).map(|number| number.to_string()).collect();
-    let huge =
-        [many, vec!["\x01".repeat(100_000)], vec!["€".repeat(30_000)], vec![String::new(); 50_000]];
+    let many: Vec<_> = (0..scaled(100_000, 2000)).map(|number| number.to_string()).collect();
+    let huge = [
+        many,
+        vec!["\x01".repeat(100_000)],
+        vec!["€".repeat(30_000)],
+        vec![String::new(); scaled(50_000, 5000)],
+    ];
     let pids =
         huge.each_ref().map(|arguments| cgroup.run(Command::new("true").args(arguments)).pid);
     let next = cgroup.run(Command::new("true").args(["a", "", "b", ""]));
