@@ -10,7 +10,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::stream::json_line;
-use crate::{Cgroup, DEADLINE, Guard, Record, Stream, tally};
+use crate::{Cgroup, DEADLINE, Guard, Record, Stream, watch};
 
 /// An agent whose stdout is being collected. Dropping it kills it.
 pub struct Agent {
@@ -23,8 +23,7 @@ pub struct Agent {
 impl Agent {
     /// Starts `tally watch --cgroup …` with these further space-separated options.
     pub fn watch(cgroup: &Cgroup, options: &str) -> Self {
-        let options = options.split_whitespace();
-        Self::start(tally().arg("watch").arg("--cgroup").arg(cgroup.path()).args(options))
+        Self::start(&mut watch(cgroup, options))
     }
 
     /// Starts a command that streams records to stdout, and waits for `start`.

@@ -1,6 +1,6 @@
 //! Where lines go: a pipe, a socket, a terminal or a file. A file only ever holds whole lines.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -79,9 +79,24 @@ impl Destination {
     pub(super) fn reopen(&mut self) -> io::Result<()> {
         let Some(named) = &self.named else { return Ok(()) };
         let file = named.open()?;
-        let identity = |file: &File| file.metadata().map(|status| (status.dev(), status.ino()));
-        if identity(&file)? != identity(&self.file)? {
+        if !is_same_file(&file.metadata()?, &self.file.metadata()?) {
             *self = Self::new(file, Some(named.clone()))?;
+        }
+        Ok(())
+    }
+
+    /// Shippers let go of a renamed file as soon as another takes its name, which logrotate's
+    /// `create` does some time before its SIGHUP. Lines added to the old file would never be read.
+    fn follow_name(&mut self) -> io::Result<()> {
+        let Some(named) = &self.named else { return Ok(()) };
+        let ours = self.file.metadata()?;
+        if ours.nlink() == 0 {
+            return self.reopen();
+        }
+        let successor = named.path.symlink_metadata();
+        if successor.is_ok_and(|file| file.is_file() && !is_same_file(&file, &ours)) {
+            // If it is refused, the old file still takes the lines, and SIGHUP will say why.
+            self.reopen().ok();
         }
         Ok(())
     }
@@ -93,9 +108,7 @@ impl Destination {
 
     /// Catches up with what others did to the file, and says how many more bytes it may take.
     pub(super) fn room(&mut self) -> io::Result<u64> {
-        if self.named.is_some() && self.file.metadata()?.nlink() == 0 {
-            self.reopen()?;
-        }
+        self.follow_name()?;
         let Some(extent) = &mut self.extent else { return Ok(u64::MAX) };
         // Without O_APPEND, as after a shell's `>`, a write past a truncated end would add NULs.
         let size_bytes = self.file.seek(SeekFrom::End(0))?;
@@ -159,6 +172,10 @@ impl Destination {
         }
         Ok(())
     }
+}
+
+fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
+    (one.dev(), one.ino()) == (other.dev(), other.ino())
 }
 
 /// The file is open for writing only, hence the second handle. If in doubt, it does not.

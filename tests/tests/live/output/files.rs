@@ -64,17 +64,21 @@ fn rotation_by_size_needs_no_other_program() {
 }
 
 #[test]
-fn a_truncated_or_deleted_file_begins_again_with_start() {
+fn a_truncated_deleted_or_replaced_file_begins_again_with_start() {
     let (cgroup, directory) = (Cgroup::new(), tempdir().unwrap());
-    let paths = ["named", "redirected", "deleted"].map(|name| directory.path().join(name));
+    let paths =
+        ["named", "redirected", "deleted", "replaced"].map(|name| directory.path().join(name));
     let agents = [
         FileAgent::watch(&cgroup, &paths[0], ""),
         FileAgent::start(watch(&cgroup, "").stdout(File::create(&paths[1]).unwrap()), &paths[1]),
         FileAgent::watch(&cgroup, &paths[2], ""),
+        FileAgent::watch(&cgroup, &paths[3], ""),
     ];
     let copies = paths.each_ref().map(|path| fs::read(path).unwrap());
     paths[..2].iter().for_each(|path| _ = File::create(path).unwrap());
     fs::remove_file(&paths[2]).unwrap();
+    fs::rename(&paths[3], directory.path().join("old")).unwrap();
+    File::create(&paths[3]).unwrap();
     agents[2].witness(&cgroup);
     for ((agent, path), copy) in agents.into_iter().zip(paths).zip(copies) {
         agent.stop();
