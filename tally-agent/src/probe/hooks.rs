@@ -1,7 +1,9 @@
 //! Chooses the programs that suit this kernel, and attaches them.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::MetadataExt;
 
 use anyhow::{Context, Result};
 use aya::maps::Map;
@@ -19,7 +21,7 @@ pub struct Hooks {
     ebpf: Ebpf,
     attached: Vec<Hook>,
     /// The CPUs last seen online, if perf events are in use.
-    perf_cpus: Option<Vec<u32>>,
+    perf_cpus: Option<HashSet<OnlineCpu>>,
     /// Whether the exit hook runs while the address space is still there.
     pub sees_memory_at_exit: bool,
 }
@@ -110,7 +112,7 @@ impl Hooks {
         let online = online_cpus()?;
         let program = self.program::<PerfEvent>(name)?;
         program.load().with_context(|| format!("cannot load {name}"))?;
-        for &cpu in &online {
+        for &OnlineCpu { number: cpu, .. } in &online {
             let (config, scope) =
                 (PerfEventConfig::Software(event), PerfEventScope::AllProcessesOneCpu { cpu });
             program.attach(config, scope, SamplePolicy::Period(period.into()), false).context(
@@ -151,10 +153,23 @@ impl Hooks {
     pub fn count_uncovered_cpus(&mut self) -> Result<u64> {
         let Some(cpus) = &mut self.perf_cpus else { return Ok(0) };
         let before = std::mem::replace(cpus, online_cpus()?);
-        Ok(cpus.iter().filter(|cpu| !before.contains(cpu)).count() as u64)
+        Ok(cpus.difference(&before).count() as u64)
     }
 }
 
-fn online_cpus() -> Result<Vec<u32>> {
-    aya::util::online_cpus().map_err(|(_, error)| error).context("cannot list the CPUs")
+/// A CPU that goes offline and comes back between two looks compares unequal to itself.
+#[derive(PartialEq, Eq, Hash)]
+struct OnlineCpu {
+    number: u32,
+    /// The kernel makes this directory anew each time that the CPU comes online.
+    topology_inode: Option<u64>,
+}
+
+fn online_cpus() -> Result<HashSet<OnlineCpu>> {
+    let numbers = aya::util::online_cpus().map_err(|(_, error)| error);
+    let identify = |number| {
+        let topology = fs::metadata(format!("/sys/devices/system/cpu/cpu{number}/topology"));
+        OnlineCpu { number, topology_inode: topology.ok().map(|found| found.ino()) }
+    };
+    Ok(numbers.context("cannot list the CPUs")?.into_iter().map(identify).collect())
 }

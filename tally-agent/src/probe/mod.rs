@@ -78,15 +78,15 @@ impl Probes {
         if let Some(logger) = &mut self.logger {
             logger.flush();
         }
-        let mut losses = self.shared.take_losses()?;
-        losses.extend(Loss::of("perf", "cpu", self.hooks.count_uncovered_cpus()?));
-        Ok(losses)
+        self.shared.take_losses()
     }
 
-    /// The runs that the kernel has skipped since the last call. It reads a file per program.
+    /// The runs that the kernel has skipped since the last call, and the CPUs that it no longer
+    /// runs a program on. It looks at a file for each program and CPU.
     pub fn take_skips(&mut self) -> Result<Vec<Loss>> {
         let mut losses = Vec::new();
         self.hooks.count_skips(|what, count| losses.extend(Loss::of("probe", what, count)))?;
+        losses.extend(Loss::of("perf", "cpu", self.hooks.count_uncovered_cpus()?));
         Ok(losses)
     }
 }

@@ -4,6 +4,7 @@ use std::fs;
 
 use tally_tests::{Agent, Cgroup, MIB, Record, allowed_cpus, assert_close, workload};
 
+use crate::hotplug::{OPTIONS, assert_sampled, start_faulting};
 use crate::machine::sh;
 
 #[test]
@@ -36,26 +37,12 @@ fn a_storm_on_every_cpu_gives_one_exact_exit_each() {
 
 #[test]
 fn every_cpu_reports_its_own_faults() {
-    const FAULTS: u64 = 5000;
     let cgroup = Cgroup::new();
-    let agent = Agent::watch(&cgroup, "--faults events --fault-period 50");
-    let mut pinned = allowed_cpus()
-        .into_iter()
-        .map(|cpu| {
-            let script = format!("exec taskset {:x} $WORKLOAD faults {FAULTS}", 1 << cpu);
-            cgroup.spawn(&mut tally_tests::shell(&script))
-        })
-        .collect::<Vec<_>>();
-    let usages: Vec<_> = pinned.iter_mut().map(|process| process.wait()).collect();
-
+    let agent = Agent::watch(&cgroup, OPTIONS);
+    let pinned: Vec<_> = (0..8).map(|cpu| start_faulting(&cgroup, cpu)).collect();
+    let usages: Vec<_> = pinned.into_iter().map(|mut process| process.wait()).collect();
     let stream = agent.stop();
-    for (cpu, usage) in usages.iter().enumerate() {
-        assert_eq!(stream.exit_of(usage.pid).number("minor_faults"), usage.minor_faults);
-        let faults = stream.of_pid("fault", usage.pid).into_iter();
-        let weights =
-            faults.filter(|fault| fault["cpu"] == cpu).map(|fault| fault.number("weight"));
-        assert_close(&format!("CPU {cpu}"), weights.sum(), FAULTS, 10.0);
-    }
+    (0..).zip(usages).for_each(|(cpu, usage)| assert_sampled(&stream, usage, cpu));
 }
 
 /// The kernel's cheap counters hold back up to 31 pages on each CPU.
