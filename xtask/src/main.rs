@@ -1,17 +1,17 @@
 //! Development tasks: `cargo xtask --help`.
 
-pub mod arch;
-pub mod bench;
-pub mod build;
+mod arch;
+mod bench;
+mod build;
 mod dist;
 mod ebpf;
 mod lint;
 mod rig;
-pub mod shell;
+mod shell;
 mod soak;
 mod test;
-pub mod tools;
-pub mod vm;
+mod tools;
+mod vm;
 
 use anyhow::Result;
 use clap::Parser;

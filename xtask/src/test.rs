@@ -7,6 +7,7 @@ use crate::tools::{conda, debian, duckdb, npm, pypi, unpacked};
 use crate::vm;
 use anyhow::Result;
 use std::process::Command;
+use std::thread;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,21 +38,34 @@ fn provide_tools(tests: &mut Command) -> Result<()> {
 
 pub fn run(args: &Args) -> Result<()> {
     let profile = if args.dev { Profile::Dev } else { Profile::Static };
+    let build = Build { arch: Arch::HOST, profile };
+    let mut tests = build.cargo("test")?;
+    // Fetching mostly waits, so it goes on while the compiler works.
+    thread::scope(|scope| {
+        let fetching = scope.spawn(|| {
+            let for_guests = if args.host_only { Ok(()) } else { vm::fetch() };
+            for_guests.and_then(|()| provide_tools(&mut tests))
+        });
+        // `cargo test` builds a package's binary only for that package's own tests.
+        build.programs(&[])?;
+        build.cargo("build")?.arg("--tests").run()?;
+        fetching.join().expect("fetch the tools")
+    })?;
+
     // A failure in one place should not hide the others.
     let in_guests = if args.host_only { Ok(()) } else { vm::test_all(profile, &args.filter) };
-    let of_xtask = cargo().args(["test", "--package=xtask"]).args(&args.filter).run();
-    let on_host = test_host(Build { arch: Arch::HOST, profile }, args);
     let is_whole_run = !args.host_only && !args.dev && args.filter.is_none();
     let installed = if is_whole_run { crate::dist::check() } else { Ok(()) };
-    in_guests.and(of_xtask).and(on_host).and(installed)
+    let of_xtask = cargo().args(["test", "--package=xtask"]).args(&args.filter).run();
+    let in_docs = build.cargo("test")?.arg("--doc").args(&args.filter).run();
+    let on_host = test_host(tests, args);
+    in_guests.and(installed).and(of_xtask).and(in_docs).and(on_host)
 }
 
-fn test_host(build: Build, args: &Args) -> Result<()> {
-    // `cargo test` builds a package's binary only for that package's own tests.
-    build.programs(&[])?;
-    let mut tests = build.cargo("test")?;
-    provide_tools(&mut tests)?;
-    if !nix::unistd::geteuid().is_root() {
+fn test_host(mut tests: Command, args: &Args) -> Result<()> {
+    if nix::unistd::geteuid().is_root() {
+        tests.arg("--tests");
+    } else {
         if args.host_only {
             crate::skip("the live tests need root or a guest")?;
         }

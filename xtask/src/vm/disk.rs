@@ -6,6 +6,7 @@ use crate::tools::{debian, unpacked};
 use anyhow::Result;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Command;
 use tempfile::NamedTempFile;
 
@@ -17,17 +18,17 @@ nobody:x:65534:65534::/:/bin/false
 ";
 const GROUP: &str = "root:x:0:\ndaemon:x:1:\nnogroup:x:65534:\n";
 
+/// The guest's packages, unpacked.
+pub fn base(guest: &Guest) -> Result<PathBuf> {
+    let extra = guest.packages.iter().map(String::as_str);
+    unpacked::root(guest.kernel.arch(), &Vec::from_iter(PACKAGES.into_iter().chain(extra)))
+}
+
 pub fn make(guest: &Guest, script: &str) -> Result<NamedTempFile> {
     debian::install(&["e2fsprogs"])?;
-    let packages: Vec<&str> =
-        PACKAGES.into_iter().chain(guest.packages.iter().map(|p| &**p)).collect();
     let staging = tempfile::tempdir()?;
     let root = staging.path().join("root");
-    Command::new("cp")
-        .arg("-a")
-        .arg(unpacked::root(guest.kernel.arch(), &packages)?)
-        .arg(&root)
-        .run()?;
+    Command::new("cp").arg("-a").arg(base(guest)?).arg(&root).run()?;
     for dir in ["dev", "guest", "mnt", "proc", "root", "run", "sys", "tmp", "var/tmp"] {
         fs::create_dir_all(root.join(dir))?;
     }

@@ -57,6 +57,15 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
+/// Fetches all that `test_all` boots.
+pub fn fetch() -> Result<()> {
+    Kernel::DEFAULT.into_iter().try_for_each(|kernel| {
+        qemu::program(kernel.arch())?;
+        kernel.image()?;
+        disk::base(&Guest::new(kernel)).map(drop)
+    })
+}
+
 /// The guests' share of `cargo xtask test`.
 pub fn test_all(profile: Profile, filter: &Option<String>) -> Result<()> {
     let guests = Kernel::DEFAULT.into_iter().map(|kernel| with_programs(kernel, profile));

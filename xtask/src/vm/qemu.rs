@@ -46,20 +46,29 @@ pub fn boot(guest: &Guest, disk: &Path) -> Result<Outcome> {
     })
 }
 
-fn command(guest: &Guest, disk: &Path) -> Result<Command> {
-    let arch = guest.kernel.arch();
-    let (package, machine, cpu, console) = match arch {
-        Arch::Amd64 => ("qemu-system-x86", "q35", "qemu64", "console=ttyS0"),
-        Arch::Arm64 => ("qemu-system-arm", "virt", "cortex-a72", "console=ttyAMA0"),
-    };
+/// The emulator's name, once it is installed.
+pub fn program(arch: Arch) -> Result<String> {
     let program = format!("qemu-system-{}", arch.machine());
     if !on_path(&program) {
-        debian::install(&[package])?;
+        debian::install(&[if arch == Arch::Amd64 {
+            "qemu-system-x86"
+        } else {
+            "qemu-system-arm"
+        }])?;
     }
+    Ok(program)
+}
+
+fn command(guest: &Guest, disk: &Path) -> Result<Command> {
+    let arch = guest.kernel.arch();
+    let (machine, cpu, console) = match arch {
+        Arch::Amd64 => ("q35", "qemu64", "console=ttyS0"),
+        Arch::Arm64 => ("virt", "cortex-a72", "console=ttyAMA0"),
+    };
     let ci = std::env::var("CI").map(|ci| format!("CI={ci}")).unwrap_or_default();
     let kernel_args =
         [console, &KERNEL_ARGS.join(" "), &ci, &guest.kernel_args.join(" ")].join(" ");
-    let mut qemu = Command::new(program);
+    let mut qemu = Command::new(program(arch)?);
     qemu.args(["-accel", "tcg", "-machine", machine, "-cpu", cpu, "-m", "2G"])
         .args(["-smp", &guest.cpus.to_string(), "-nic", "none", "-display", "none"])
         .args(["-nodefaults", "-no-reboot", "-serial", "stdio"])

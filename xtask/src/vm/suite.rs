@@ -2,6 +2,7 @@
 
 use super::guest::{Guest, Outcome};
 use super::kernel::Kernel;
+use crate::arch::Arch;
 use anyhow::{Result, ensure};
 use std::sync::Mutex;
 use std::thread;
@@ -65,10 +66,12 @@ pub fn jobs(guest: &Guest, filter: Option<&str>) -> Vec<Job> {
     jobs
 }
 
-/// Runs the jobs, two cores to each, and returns how many tests passed.
+/// Runs the jobs, one for each core, and returns how many tests passed.
 /// `reproduce` is the command line that failures add a kernel and a test to.
-pub fn run(jobs: Vec<Job>, reproduce: &str) -> Result<usize> {
-    let workers = (thread::available_parallelism()?.get() / 2).clamp(1, jobs.len().max(1));
+pub fn run(mut jobs: Vec<Job>, reproduce: &str) -> Result<usize> {
+    let workers = thread::available_parallelism()?.get().min(jobs.len());
+    // The longest go first, so that no core idles at the end.
+    jobs.sort_by_key(|job| (job.module.is_some(), job.guest.kernel.arch() == Arch::HOST));
     let queue = Mutex::new(jobs.into_iter());
     let next = || queue.lock().expect("no worker panics").next();
     let work = || std::iter::from_fn(next).map(|job| job.run(workers > 1, reproduce)).collect();
