@@ -1,8 +1,8 @@
 //! Decides when to look at a process's memory, so that its exit has smaps from near its peak.
 //!
 //! A look is a cheap read of its size. It leads to an smaps read only if the process is large and
-//! has grown. Looks come at ages that double, since `MAP_POPULATE`, `read` and huge pages raise few
-//! faults, and soon after any sampled fault or any look that found growth.
+//! has grown. Looks come soon after any sampled fault or any look that found growth. A young process
+//! also gets them by age, since `MAP_POPULATE`, `read` and huge pages raise few faults.
 
 use super::{Purpose, Reading};
 use crate::event::Smaps;
@@ -11,6 +11,8 @@ use crate::event::Smaps;
 pub const LOOK_AFTER_NS: u64 = 250_000_000;
 /// From this age on, samples take over from looks by age.
 const YOUNG_NS: u64 = 16_000_000_000;
+/// Each planned look spreads the others out by this much, up to ages that double.
+const SPACING_NS: u64 = 10_000_000;
 const LARGE_BYTES: u64 = 8 << 20;
 
 #[derive(Default)]
@@ -31,12 +33,13 @@ impl Footprint {
     }
 
     /// Takes the planned look. Returns what to read, and the time of the next look by age.
-    pub fn look(&mut self, start_ns: u64, now_ns: u64) -> (Purpose, Option<u64>) {
+    pub fn look(&mut self, start_ns: u64, now_ns: u64, others: usize) -> (Purpose, Option<u64>) {
         (self.due_ns, self.last_look_ns) = (None, now_ns);
         let known_bytes = self.highest.as_ref().map_or(0, |(smaps, _)| smaps.rss_bytes);
         let smaps_from_bytes = LARGE_BYTES.max(known_bytes + known_bytes / 32);
         let age_ns = now_ns.saturating_sub(start_ns);
-        let next = (age_ns < YOUNG_NS).then(|| self.plan(start_ns, now_ns + age_ns)).flatten();
+        let wait_ns = age_ns.min(others as u64 * SPACING_NS);
+        let next = (age_ns < YOUNG_NS).then(|| self.plan(start_ns, now_ns + wait_ns)).flatten();
         (Purpose::Look { smaps_from_bytes }, next)
     }
 

@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 
-use tally_common::message::{ProcessKey, Report, Thread};
+use tally_common::message::{Counter, ProcessKey, Report, Thread};
 
 use super::names::Image;
 use super::{Purpose, Reading, Request, Table};
@@ -102,6 +102,7 @@ impl Table {
     /// Returns the looks at memory that have become due.
     pub fn due_looks(&mut self, now_ns: u64) -> Vec<Request> {
         let (mut requests, mut later) = (Vec::new(), Vec::new());
+        let planned = self.looks.len();
         while let Some(&Reverse((due_ns, key))) = self.looks.peek()
             && due_ns <= now_ns
         {
@@ -109,7 +110,7 @@ impl Table {
             if let Some(process) = self.processes.get_mut(&key)
                 && process.footprint.due_ns == Some(due_ns)
             {
-                let (purpose, next) = process.footprint.look(key.start_ns, now_ns);
+                let (purpose, next) = process.footprint.look(key.start_ns, now_ns, planned);
                 later.extend(next.map(|due_ns| Reverse((due_ns, key))));
                 requests.push(Request { process: key, purpose });
             }
@@ -176,6 +177,10 @@ impl Table {
         // The kernel keeps either time from going back only between readings that it has shown.
         if let Some(written_ns) = process.sampling.written_split_ns {
             (report.shown_user_ns, report.shown_system_ns) = written_ns;
+            // A thread that ends during a census is missing from its sums, but not from its claims.
+            let account = &mut report.account;
+            let cpu_ns = &mut account.usage[Counter::CpuNs as usize];
+            *cpu_ns = (*cpu_ns).max(written_ns.0 + written_ns.1 + account.unreported_cpu_ns);
         }
         let mut sample = Sample { counters: self.measured.counters(&report), ..Sample::default() };
         process.sampling.written_split_ns = sample.counters.user_ns.zip(sample.counters.system_ns);

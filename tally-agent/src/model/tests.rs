@@ -227,9 +227,20 @@ fn a_look_that_finds_growth_is_soon_followed_by_another() {
     for (smaps, follows) in [(None, 0), (Some(Smaps::default()), 1)] {
         let mut table = World::new(0).table;
         table.process(ProcessKey { start_ns: 0, pid: 1 });
-        let request = table.due_looks(4 * SECOND)[0];
-        table.stage(Reading { at_ns: 4 * SECOND, smaps, ..Reading::unanswered(request) });
+        let request = table.due_looks(40 * SECOND)[0];
+        table.stage(Reading { at_ns: 40 * SECOND, smaps, ..Reading::unanswered(request) });
         table.settle(&mut |_| ());
-        assert_eq!(table.due_looks(4 * SECOND + SECOND / 4).len(), follows);
+        assert_eq!(table.due_looks(40 * SECOND + SECOND / 4).len(), follows);
+    }
+}
+
+#[test]
+fn young_processes_are_looked_at_four_times_a_second_unless_there_are_crowds() {
+    const TICK_NS: u64 = 50_000_000;
+    for (processes, looks_each) in [(10, 32), (10_000, 6)] {
+        let mut table = World::new(0).table;
+        (1..=processes).for_each(|pid| _ = table.process(ProcessKey { start_ns: 0, pid }));
+        let looks: usize = (0..=160).map(|tick| table.due_looks(tick * TICK_NS).len()).sum();
+        assert_eq!(looks as u64, processes * looks_each);
     }
 }
