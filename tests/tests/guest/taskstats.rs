@@ -8,8 +8,7 @@ use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::Signal;
 use serde_json::Value;
 use tally_tests::{
-    Agent, Cgroup, Guard, Record, assert_close, json_lines, shell, tally, tally_path, wait_until,
-    workload,
+    Agent, Cgroup, Guard, Record, json_lines, shell, tally, tally_path, wait_until, workload,
 };
 use tempfile::TempDir;
 
@@ -75,7 +74,8 @@ fn listen_and_watch_agree_on_faults_and_delays() {
         assert!(missed <= exit.number("threads"), "{same} {exit}");
         for cause in ["blkio_ns", "swapin_ns", "reclaim_ns", "wpcopy_ns"] {
             let [heard, watched] = [same, exit].map(|r| r["delays"][cause].as_u64().unwrap_or(0));
-            assert_close(cause, heard, watched, if missed == 0 { 0.0 } else { 100.0 });
+            let is_of_late_fault = cause == "wpcopy_ns" && missed > 0 && heard <= watched;
+            assert!(heard == watched || is_of_late_fault, "{cause}: {same} {exit}");
         }
     }
 }
