@@ -8,7 +8,6 @@ mod gc;
 mod heap;
 mod ocaml;
 pub mod output;
-mod period;
 pub mod privacy;
 mod report;
 mod run;

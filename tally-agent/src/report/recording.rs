@@ -96,7 +96,9 @@ impl Damage {
         let cut = self
             .cut_short
             .then(|| format!("cut short: {name} ends before its compressed data does"));
-        bad.into_iter().chain(cut)
+        bad.into_iter()
+            .chain(cut)
+            .chain(self.is_empty.then(|| format!("empty: {name} has no records")))
     }
 }
 

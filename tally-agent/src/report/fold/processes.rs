@@ -172,6 +172,11 @@ impl Process {
     pub fn last_seen(&self) -> Option<Timestamp> {
         self.latest?.1
     }
+
+    pub(super) fn birth_ns(&self) -> Option<i64> {
+        let wall_ns = self.details.as_ref()?.wall_ns.unwrap_or(0);
+        Some(self.last_seen()?.unix_ns.saturating_sub_unsigned(wall_ns))
+    }
 }
 
 impl Details {

@@ -74,9 +74,8 @@ impl<'a> Timeline<'a> {
 
 /// From its start, or from that of the recording if that is later, to its latest record.
 fn life(processes: &Processes, process: &Process) -> Option<Range<i64>> {
-    let (end, details) = (process.last_seen()?.unix_ns, process.details.as_ref()?);
-    let start = end.saturating_sub_unsigned(details.wall_ns.unwrap_or(0));
-    Some(start.max(processes.floor(details.preexisting))..end)
+    let floor = processes.floor(process.details.as_ref()?.preexisting);
+    Some(process.birth_ns()?.max(floor)..process.last_seen()?.unix_ns)
 }
 
 /// Each interval in which a process used CPU, and how many CPUs that was on average.
@@ -85,16 +84,21 @@ fn spells(processes: &Processes) -> Vec<(Range<i64>, f64)> {
     sorted.sort_unstable_by_key(|spell| (spell.process, spell.until));
     let mut spells = Vec::with_capacity(sorted.len());
     for own in sorted.chunk_by(|a, b| a.process == b.process) {
-        let life = life(processes, &processes.list()[own[0].process as usize]);
-        let mut previous = life.map(|life| life.start);
+        let process = &processes.list()[own[0].process as usize];
+        // A file can begin within a record's interval, whose length the cadence then tells.
+        let mut previous = match processes.cadence.interval_ns() {
+            Some(_) => process.birth_ns(),
+            None => life(processes, process).map(|life| life.start),
+        };
         for spell in own {
             let end = spell.until.unix_ns;
             let own_start =
                 previous.replace(end).map(|previous| processes.cadence.busy_since(previous, end));
             let start = spell.since.map(|since| since.unix_ns).or(own_start).unwrap_or(end);
-            let start = start.max(processes.floor(false)).min(end.saturating_sub(1));
+            let start = start.min(end.saturating_sub(1));
             if spell.cpu_ns > 0 {
-                spells.push((start..end, spell.cpu_ns as f64 / end.abs_diff(start).max(1) as f64));
+                let cpus = spell.cpu_ns as f64 / end.abs_diff(start).max(1) as f64;
+                spells.push((start.max(processes.floor(false))..end, cpus));
             }
         }
     }

@@ -19,6 +19,7 @@ const SLICES: i64 = 50;
 const MAX_ENTRIES_PER_SLICE: usize = 4_000;
 const MAX_LIVE: usize = 250_000;
 const KEPT_FAILURES: usize = 200;
+const CLOCK_STEP_NS: u64 = 10_000_000_000;
 
 /// A process's value for every [`Key`].
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -80,6 +81,7 @@ pub struct Window {
     failures: VecDeque<Failure>,
     cadence: Cadence,
     times: Option<(Timestamp, Timestamp)>,
+    newest_run: Option<Text>,
 }
 
 impl Window {
@@ -91,6 +93,7 @@ impl Window {
             failures: VecDeque::new(),
             cadence: Cadence::default(),
             times: None,
+            newest_run: None,
         }
     }
 
@@ -100,7 +103,7 @@ impl Window {
 
     pub fn add(&mut self, row: &Row) {
         self.cadence.add(row);
-        self.times = super::widened(self.times, row.time);
+        self.follow_clock(row);
         let Some(time) = row.time.filter(|_| row.is_cost()) else { return };
         let (now, cpu_ns) = (time.unix_ns, row.or_zero(Number::CpuDeltaNs));
         let keys = Keys::of(row);
@@ -111,7 +114,7 @@ impl Window {
             Kind::Exit | Kind::Sample => self.cadence.busy_since(previous.unwrap_or(born), now),
             _ => sum_since(row).map_or(now, |since| since.unix_ns),
         };
-        let since = self.times.map_or(since, |(first, _)| since.max(first.unix_ns)).min(now);
+        let since = since.min(now);
 
         if let Some(id) = id.filter(|_| row.kind == Kind::Sample && self.live.len() < MAX_LIVE) {
             // One sample says too little of a process to guess that it goes on.
@@ -143,6 +146,22 @@ impl Window {
         }
     }
 
+    /// One run's records come in order, so a long way back means that its clock was set back.
+    fn follow_clock(&mut self, row: &Row) {
+        let (Some(time), run) = (row.time, row.label(Label::RunId)) else { return };
+        let newest = self.newest().unwrap_or(time);
+        if time >= newest {
+            self.newest_run = run.map(Text::new);
+        } else if newest.unix_ns.abs_diff(time.unix_ns) > CLOCK_STEP_NS
+            && self.newest_run.as_deref() == run
+        {
+            self.slices.clear();
+            self.live.values_mut().for_each(|live| (live.seen, live.cpus) = (i64::MIN, 0.0));
+            self.times = None;
+        }
+        self.times = super::widened(self.times, row.time);
+    }
+
     /// Forgets a host's live processes, since a new run samples them all again.
     pub fn restart(&mut self, host: Option<&str>) {
         self.live.retain(|_, live| live.keys.get(Key::Host) != host);
@@ -152,6 +171,7 @@ impl Window {
         let first_slice = now.unix_ns.div_euclid(self.slice_ns).saturating_sub(SLICES);
         let start = first_slice.saturating_mul(self.slice_ns);
         let start = self.times.map_or(start, |(first, _)| start.max(first.unix_ns));
+        let first_slice = start.div_euclid(self.slice_ns);
         let span_ns = now.unix_ns.abs_diff(start).max(1);
         let mut activities = HashMap::<Keys, Activity>::default();
 

@@ -1,9 +1,10 @@
 //! What the screen is drawn from.
 
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use nix::unistd::gethostname;
 
 use crate::event::{Consumer, Record, Text, Timestamp};
 use crate::report::fold::{Losses, Runs, Snapshot, Window};
@@ -89,7 +90,11 @@ impl Feed {
 
 impl Consumer for &Mutex<Feed> {
     fn accept(&mut self, record: &Record) {
-        self.lock().unwrap().add(&[record.into()], &Damage::default());
+        static HOST: LazyLock<String> =
+            LazyLock::new(|| gethostname().unwrap_or_default().display().to_string());
+        let mut row = Row::from(record);
+        row.set_label(Label::Host, &HOST);
+        self.lock().unwrap().add(&[row], &Damage::default());
     }
 
     fn flush(&mut self) -> anyhow::Result<()> {

@@ -114,7 +114,9 @@ impl<'a> Block<'a> {
         while !text.is_empty() {
             self.lines += 1;
             // `cat` of several files leaves byte-order marks in the middle.
-            text = text.trim_start_matches('\u{feff}');
+            if !text.as_bytes().starts_with(b"{") {
+                text = text.trim_start_matches('\u{feff}');
+            }
             let row = self.rows.push_mut(Row::new(Kind::Other));
             let length = match parser.parse(text, arena, row) {
                 Ok(()) => row.line.len(),

@@ -20,6 +20,7 @@ pub struct Damage {
     pub first_bad: Option<(u64, Flaw)>,
     /// A compressed stream stopped before its trailer.
     pub cut_short: bool,
+    pub is_empty: bool,
 }
 
 /// Gives `fold` each block's rows in order, each with the answer of `select`, which runs in parallel.
@@ -111,7 +112,7 @@ impl Progress {
                 "not a tally recording, which has one JSON record a line in tally's own format \
                  ({cause})"
             ),
-            _ => Ok(Damage { cut_short, ..self.damage }),
+            _ => Ok(Damage { cut_short, is_empty: !self.has_rows, ..self.damage }),
         }
     }
 }

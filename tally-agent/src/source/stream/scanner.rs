@@ -7,6 +7,8 @@ use wide::u8x16;
 
 use super::flaw::{Flaw, MAX_DEPTH};
 
+const POWERS_OF_TEN: [u64; 8] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000];
+
 pub struct Scanner<'a> {
     text: &'a str,
     pub at: usize,
@@ -23,6 +25,12 @@ impl<'a> Scanner<'a> {
         &self.text[start..self.at]
     }
 
+    /// The same, without the quote that the cursor has just passed.
+    #[inline(always)]
+    pub fn unquoted_since(&self, start: usize) -> &'a str {
+        &self.text[start..self.at - 1]
+    }
+
     /// The next byte. The end of the text reads as the end of a line.
     #[inline(always)]
     pub fn peek(&self) -> u8 {
@@ -37,7 +45,14 @@ impl<'a> Scanner<'a> {
             std::array::from_fn(|index| rest.get(index).copied().unwrap_or(b'\n'))
         }
         let rest = &self.text.as_bytes()[self.at..];
-        rest.first_chunk().copied().unwrap_or_else(|| padded(rest))
+        let spare;
+        *match rest.first_chunk() {
+            Some(bytes) => bytes,
+            None => {
+                spare = padded(rest);
+                &spare
+            }
+        }
     }
 
     /// Skips blanks, and peeks.
@@ -78,7 +93,7 @@ impl<'a> Scanner<'a> {
             let bytes = u8x16::from_array(self.window());
             let special = bytes.simd_eq(u8x16::splat(b'"'))
                 | bytes.simd_eq(u8x16::splat(b'\\'))
-                | at_most(bytes, 0x1f);
+                | bytes.min(u8x16::splat(0x1f)).simd_eq(bytes);
             let found = special.to_bitmask();
             if found == 0 {
                 self.at += 16;
@@ -98,18 +113,29 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Passes a plain whole number of up to 15 digits, if one is next.
+    /// Passes a plain whole number of up to 15 digits that ends a member, if one is next.
     #[inline(always)]
     pub fn short_integer(&mut self) -> Option<u64> {
-        let digits = u8x16::from_array(self.window()) - u8x16::splat(b'0');
-        let count = at_most(digits, 9).to_bitmask().trailing_ones() as usize;
-        let after = self.text.as_bytes().get(self.at + count);
-        if !(1..16).contains(&count) || matches!(after, Some(b'.' | b'e' | b'E')) {
-            return None;
+        let bytes = self.window::<16>();
+        // Most counters are 0 or 1. A guessed branch lets the CPU run ahead, where a count would not.
+        if let [digit @ b'0'..=b'9', b',', ..] = bytes {
+            self.at += 1;
+            return Some((digit - b'0').into());
         }
-        self.at += count;
-        let aligned = u128::from_le_bytes(digits.to_array()) << (8 * (16 - count));
-        Some(eight_digits(aligned as u64) * 100_000_000 + eight_digits((aligned >> 64) as u64))
+        let [front, back] =
+            bytemuck::cast::<_, [u64; 2]>(bytes).map(|word| u64::from_le(word) ^ each(b'0'));
+        let (count, value) = match (leading_digits(front), leading_digits(back)) {
+            (0, _) | (8, 8) => return None,
+            (8, more @ 1..) => {
+                let high = eight_digits(front) * POWERS_OF_TEN[more];
+                (8 + more, high + eight_digits(back << (64 - 8 * more)))
+            }
+            (count, _) => (count, eight_digits(front << (64 - 8 * count))),
+        };
+        matches!(self.text.as_bytes().get(self.at + count), Some(b',' | b'}')).then(|| {
+            self.at += count;
+            value
+        })
     }
 
     /// Checks and passes any value.
@@ -161,9 +187,14 @@ impl<'a> Scanner<'a> {
     }
 }
 
+const fn each(byte: u8) -> u64 {
+    u64::from_le_bytes([byte; 8])
+}
+
+/// How many of these bytes, from the lowest on, are at most 9.
 #[inline(always)]
-fn at_most(bytes: u8x16, limit: u8) -> u8x16 {
-    bytes.min(u8x16::splat(limit)).simd_eq(bytes)
+fn leading_digits(bytes: u64) -> usize {
+    ((bytes.wrapping_add(each(0x7f - 9)) | bytes) & each(0x80)).trailing_zeros() as usize / 8
 }
 
 /// The number whose decimal digits are these bytes, the lowest byte first.

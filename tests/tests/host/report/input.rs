@@ -149,6 +149,7 @@ fn another_format_is_refused_by_name() {
     assert!(desk.error("absent", 1).contains("absent: No such file"));
     desk.write("empty", "");
     assert_eq!(desk.json("empty", &[]), json!([]));
+    assert_eq!(desk.lines("empty").last().unwrap(), "empty: empty has no records");
 }
 
 #[test]

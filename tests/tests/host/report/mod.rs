@@ -30,7 +30,13 @@ struct Run {
 impl Run {
     fn new(id: &'static str, host: &'static str, start_ms: u64) -> Self {
         let mut run = Self { id, host, lines: Vec::new() };
-        run.add("start", start_ms, json!({"schema": 1, "sample_interval_ns": 1000 * MILLISECOND}));
+        run.add("start", start_ms, json!({"schema": 1}));
+        run
+    }
+
+    fn sampled_each_second() -> Self {
+        let mut run = Self { id: "a", host: "alpha", lines: Vec::new() };
+        run.add("start", 0, json!({"schema": 1, "sample_interval_ns": 1000 * MILLISECOND}));
         run
     }
 

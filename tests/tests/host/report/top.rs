@@ -110,8 +110,10 @@ fn a_file_is_followed_through_rotation_and_pause_holds_the_screen() {
 #[test]
 fn the_window_takes_only_its_share_of_each_record() {
     let hog = |cpu_ms| with(process(2, "hog", (1, "init"), cpu_ms), json!({"exit_code": null}));
-    let mut run = Run::new("a", "alpha", 0);
+    let mut run = Run::sampled_each_second();
     run.add("exit", 1000, process(3, "early", (1, "init"), 1000));
+    // The clock is then set back by an hour.
+    run.add("exit", 3_600_000, process(4, "future", (1, "init"), 1000));
     for second in 1..=30 {
         run.add("sample", second * 1000, hog(500));
     }

@@ -89,7 +89,7 @@ fn a_burst_after_a_long_rest_is_drawn_where_it_happened() {
         let old = json!({"preexisting": true, "wall_ns": 1u64 << 50, "exit_code": null});
         with(process(2, "daemon", (1, "init"), cpu_ms), old)
     };
-    let mut run = Run::new("a", "alpha", 0);
+    let mut run = Run::sampled_each_second();
     run.add("sample", 0, daemon(0)).add("sample", 50_000, daemon(2000)).add(
         "sample",
         51_000,
@@ -107,4 +107,14 @@ fn a_burst_after_a_long_rest_is_drawn_where_it_happened() {
         micros(&pair[0]["args"], "value") * (micros(&pair[1], "ts") - micros(&pair[0], "ts"))
     });
     assert_close("CPU time under the graph", area.sum::<f64>() as u64, 2_500_000, 0.1);
+}
+
+#[test]
+fn a_file_that_begins_within_a_sample_interval_has_no_spike() {
+    let mut run = Run::sampled_each_second();
+    let old = json!({"wall_ns": 1u64 << 50, "exit_code": null});
+    run.add("sample", 100, with(process(2, "hog", (1, "init"), 1000), old));
+    let levels: Vec<_> =
+        trace_events(&run, "C").iter().map(|step| micros(&step["args"], "value")).collect();
+    assert_eq!(levels, [1.0, 0.0]);
 }

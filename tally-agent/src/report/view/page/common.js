@@ -34,7 +34,8 @@ function duration(ns) {
   const two = (number) => String(Math.floor(number)).padStart(2, "0");
   if (seconds >= 3600) return `${Math.floor(seconds / 3600)}h${two((seconds / 60) % 60)}m`;
   if (seconds >= 60) return `${Math.floor(seconds / 60)}m${two(seconds % 60)}s`;
-  const [scale, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([scale]) => ns >= scale * 0.9995) ?? [1, "ns"];
+  if (ns < 1000) return ns ? `${Math.round(ns)}ns` : "0";
+  const [scale, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([scale]) => ns >= scale * 0.9995);
   return (ns / scale).toPrecision(3) + unit;
 }
 

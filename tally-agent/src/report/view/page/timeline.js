@@ -36,7 +36,7 @@ const timeline = (() => {
     const decimals = Math.max(0, 9 - Math.floor(Math.log10(step)));
     const text = (time) => {
       const [hours, minutes] = [Math.floor(time / 3600e9), Math.floor(time / 60e9) % 60];
-      const rest = time % 60e9 || step < 60e9 || !time ? `${((time % 60e9) / 1e9).toFixed(decimals)}s` : "";
+      const rest = time % 60e9 || !time ? `${((time % 60e9) / 1e9).toFixed(decimals)}s` : "";
       return (hours ? `${hours}h` : "") + (minutes ? `${minutes}m` : "") + rest;
     };
     const first = Math.ceil(from / step);

@@ -81,22 +81,22 @@ impl Keys {
             return Err(scanner.flaw());
         }
         scanner.expect(b'"')?;
-        let name_start = scanner.at - 1;
+        let name_start = scanner.at;
         scanner.rest_of_string()?;
-        let quoted_name = scanner.since(name_start);
+        let name = scanner.unquoted_since(name_start);
         scanner.expect(b':')?;
         scanner.token();
-        let (id, slot) = self.learn(scanner.since(start), quoted_name);
+        let (id, slot) = self.learn(scanner.since(start), name);
         self.known[usize::from(*last)].successor = id;
         *last = id;
         Ok(Some(slot))
     }
 
-    fn learn(&mut self, spelling: &str, quoted_name: &str) -> (KeyId, Slot) {
+    fn learn(&mut self, spelling: &str, name: &str) -> (KeyId, Slot) {
         if let Some(&id) = self.ids.get(spelling) {
             return (id, self.known[usize::from(id)].slot);
         }
-        let slot = Slot::named(&quoted_name[1..quoted_name.len() - 1]);
+        let slot = Slot::named(name);
         let mut padded = [0; 32];
         let room = padded
             .get_mut(..spelling.len())

@@ -66,7 +66,7 @@ impl Parser {
             }
         }
         if scanner.token() != b'\n' {
-            return Err(Flaw::Syntax);
+            return Err(Flaw::NoNewline);
         }
         row.line = scanner.since(0);
         row.kind = Kind::named(kind.ok_or(Flaw::NoType)?);
@@ -140,7 +140,7 @@ fn string<'a>(scanner: &mut Scanner<'a>, arena: &'a Bump) -> Result<Option<&'a s
             serde_json::from_str(scanner.since(start - 1)).or(Err(Flaw::Syntax))?;
         return Ok(Some(arena.alloc_str(&decoded)));
     }
-    Ok(scanner.since(start).strip_suffix('"'))
+    Ok(Some(scanner.unquoted_since(start)))
 }
 
 #[inline(always)]

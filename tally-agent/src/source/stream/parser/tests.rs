@@ -92,7 +92,7 @@ fn flaws_are_named() {
         ("pid,comm", Flaw::NotAnObject),
         (r#"{"type":"exit","comm":"c"#, Flaw::CutShort),
         (r#"{"type":"exit","comm":"c{"type":"exit"}"#, Flaw::Syntax),
-        (r#"{"type":"exit"}{"type":"exit"}"#, Flaw::Syntax),
+        (r#"{"type":"exit"}{"type":"exit"}"#, Flaw::NoNewline),
         (r#"{"type":"exit",}"#, Flaw::Syntax),
         (r#"{"level":"info"}"#, Flaw::NoType),
         (r#"{"type":"exit","time":"noon"}"#, Flaw::Time),
