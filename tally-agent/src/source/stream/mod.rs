@@ -12,6 +12,7 @@ mod parser;
 mod reader;
 mod row;
 mod scanner;
+mod turns;
 
 pub use decode::decode;
 pub use field::{Label, Number};

@@ -1,12 +1,13 @@
 //! Parses a stream on several threads, which take turns to hand over their rows in order.
 
 use std::io::{self, Read};
-use std::sync::{Condvar, Mutex};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Result, bail};
 use bumpalo::Bump;
 
 use super::blocks::{BUFFER_BYTES, Block, Blocks};
+use super::turns::Turns;
 use super::{Flaw, Parser, Row};
 
 /// A stream that starts with this many lines and no record is in another format.
@@ -28,33 +29,28 @@ pub fn read(
     input: impl Read + Send,
     threads: usize,
     select: impl Fn(&Row) -> bool + Sync,
-    mut fold: impl FnMut(&[Row], &[bool], &Damage) + Send,
+    fold: impl FnMut(&[Row], &[bool], &Damage) + Send,
 ) -> Result<Damage> {
-    let source = Mutex::new((Blocks::new(input), 0));
-    let progress = Mutex::new((Progress::default(), &mut fold));
-    let turn_passed = Condvar::new();
+    let tickets = AtomicU64::new(0);
+    let source = Turns::new(Blocks::new(input));
+    let sink = Turns::new((Progress::default(), fold));
     let work = || {
         let (mut buffer, mut parser, mut arena) =
             (vec![0; BUFFER_BYTES], Parser::default(), Bump::new());
         loop {
             arena.reset();
-            let (length, turn) = {
-                let (blocks, next_turn) = &mut *source.lock().unwrap();
-                *next_turn += 1;
-                (blocks.next(&mut buffer), *next_turn - 1)
-            };
+            let ticket = tickets.fetch_add(1, Ordering::Relaxed);
+            let length = source.take(ticket, |blocks| blocks.next(&mut buffer));
             let block = length.map(|length| Block::parse(&buffer[..length], &mut parser, &arena));
             let selected: Vec<_> =
                 block.iter().flat_map(|block| &block.rows).map(&select).collect();
-
-            let is_waiting = |(progress, _): &mut (Progress, _)| progress.turn < turn;
-            let mut guard = turn_passed.wait_while(progress.lock().unwrap(), is_waiting).unwrap();
-            let (progress, fold) = &mut *guard;
-            progress.turn += 1;
-            turn_passed.notify_all();
-            match progress.admit(block) {
-                Some(block) => fold(&block.rows, &selected, &progress.damage),
-                None => return,
+            let folded = sink.take(ticket, |(progress, fold)| {
+                progress
+                    .admit(block)
+                    .inspect(|block| fold(&block.rows, &selected, &progress.damage))
+            });
+            if folded.is_none() {
+                return;
             }
         }
     };
@@ -62,13 +58,11 @@ pub fn read(
         (1..threads).for_each(|_| drop(scope.spawn(work)));
         work();
     });
-    let cut_short = source.into_inner().unwrap().0.cut_short;
-    progress.into_inner().unwrap().0.finish(cut_short)
+    sink.into_inner().0.finish(source.into_inner().cut_short)
 }
 
 #[derive(Default)]
 struct Progress {
-    turn: u64,
     lines: u64,
     has_rows: bool,
     has_records: bool,

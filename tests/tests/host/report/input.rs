@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use tally_tests::{Guard, MIB};
@@ -156,7 +156,7 @@ fn another_format_is_refused_by_name() {
 fn memory_does_not_follow_the_number_of_records() {
     let (desk, exit) = (Desk::with(&build()), &build().lines[1]);
     let (head, tail) = exit.split_once(r#""seq":1"#).unwrap();
-    let mut report = Guard::piped(&mut desk.command("--json --threads 2"));
+    let mut report = Guard::piped(desk.command("--json --threads 2").stderr(Stdio::null()));
     let mut peak_after = |seqs: std::ops::Range<u64>| {
         // Every other line is missing, which is the worst case for remembering them.
         report.write_line(

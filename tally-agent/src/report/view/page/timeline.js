@@ -47,8 +47,8 @@ const timeline = (() => {
   function drawGraph(marks) {
     const context = prepare(graph, width, GRAPH_HEIGHT);
     const levels = Array.from({ length: width }, (_, x) => cpusAt(x));
-    const most = Math.max(...levels, 0.01);
-    const top = most > 0.5 ? Math.ceil(most) : 2 ** Math.ceil(Math.log2(most));
+    const most = Math.max(...levels);
+    const top = [0.02, 0.1, 0.2, 0.5].find((cpus) => cpus >= most) ?? Math.ceil(most);
     const yOf = (cpus) => GRAPH_HEIGHT - (cpus / top) * (GRAPH_HEIGHT - AXIS_HEIGHT);
     const rule = top <= 4 && top >= 1 ? 1 : top / 2;
     const rules = Array.from({ length: top / rule }, (_, n) => (n + 1) * rule);
@@ -66,7 +66,7 @@ const timeline = (() => {
     Object.assign(context, { fillStyle: theme("faint"), globalAlpha: 1 });
     for (const [x, text] of marks) context.fillText(text, x + 4, 7);
     context.fillStyle = theme("text");
-    for (const cpus of rules) context.fillText(+cpus.toPrecision(2), 4, yOf(cpus) + 8);
+    for (const cpus of rules) context.fillText(cpus, 4, yOf(cpus) + 8);
   }
 
   // A lane costs one search and one rectangle per pixel at most, however many bars it has.
