@@ -18,7 +18,8 @@ type Benchmark = fn(&Path) -> Result<()>;
 
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
-    ("report", report::run),
+    ("report", report::plain),
+    ("compressed", report::compressed),
     ("ocaml", ocaml::run),
     ("snapshot", snapshot::run),
     ("taskstats", taskstats::run),

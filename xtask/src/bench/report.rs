@@ -34,7 +34,16 @@ const QUERY: &str = "
 const PERCENTILES: &str =
     ", approx_quantile(cpu_ns, [0.5, 0.99]), approx_quantile(wall_ns, [0.5, 0.99])";
 
-pub fn run(tally: &Path) -> Result<()> {
+pub fn plain(tally: &Path) -> Result<()> {
+    compare(tally, &[(10_000, None), (5_000_000, None)])
+}
+
+pub fn compressed(tally: &Path) -> Result<()> {
+    compare(tally, &[(1_000_000, Some("gzip")), (1_000_000, Some("zstd"))])
+}
+
+/// Each input is a number of records and the program that compresses them.
+fn compare(tally: &Path, inputs: &[(usize, Option<&str>)]) -> Result<()> {
     debian::install(&["time", "zstd"])?;
     let (duckdb, scratch) = (duckdb::shell()?, tempfile::tempdir()?);
     let recording = scratch.path().join("real.jsonl");
@@ -46,9 +55,7 @@ pub fn run(tally: &Path) -> Result<()> {
     );
 
     let threads = std::thread::available_parallelism()?.get().min(8);
-    for (records, compressor) in
-        [(10_000, None), (5_000_000, None), (1_000_000, Some("gzip")), (1_000_000, Some("zstd"))]
-    {
+    for &(records, compressor) in inputs {
         let mut file = scratch.path().join("long.jsonl");
         repeat(&recording, records, &file)?;
         let megabytes = file.metadata()?.len() / 1_000_000;

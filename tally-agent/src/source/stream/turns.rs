@@ -5,7 +5,7 @@ use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 /// Longer than a usual turn. Threads that sleep between such short turns end up sharing one CPU.
-const STAY_AWAKE: Duration = Duration::from_millis(1);
+const STAY_AWAKE: Duration = Duration::from_micros(500);
 
 pub struct Turns<T> {
     value: Mutex<T>,
@@ -23,7 +23,7 @@ impl<T> Turns<T> {
     pub fn take<R>(&self, ticket: u64, work: impl FnOnce(&mut T) -> R) -> R {
         let (current, began) = (|| self.current.load(Ordering::Relaxed), Instant::now());
         while current() + 1 == ticket && began.elapsed() < STAY_AWAKE {
-            std::thread::yield_now();
+            std::hint::spin_loop();
         }
         let mut value =
             self.passed.wait_while(self.value.lock().unwrap(), |_| current() < ticket).unwrap();
