@@ -19,6 +19,7 @@ use crate::output::Output;
 use crate::pipeline::{self, Agent};
 use crate::probe::Tree;
 use crate::report::Summary;
+use crate::report::view::grid::screen_width;
 use crate::sink::{LogFile, inherited};
 
 // As `env` and the shells use them.
@@ -97,7 +98,7 @@ impl Args {
         match ran.expect("the agent started, so the command was tried") {
             Ok(status) => {
                 // A closed stderr must not hide the command's status.
-                _ = results.summary.print(&mut io::stderr().lock());
+                _ = results.summary.print(&mut io::stderr().lock(), screen_width(io::stderr()));
                 if !results.survivors.is_empty() {
                     log::warn!("{}", results.survivors);
                 }

@@ -24,9 +24,9 @@ impl Default for Summary {
 }
 
 impl Summary {
-    /// Writes the table, with any loss stated under it.
-    pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        table::write(out, Format::Text, &self.groups, Order::Cpu, SHOWN_NAMES)?;
+    /// Writes as much of the table as fits in `width`, with any loss stated under it.
+    pub fn print(&self, out: &mut impl Write, width: usize) -> io::Result<()> {
+        table::write(out, Format::Text, &self.groups, Order::Cpu, SHOWN_NAMES, width)?;
         let overflow = format!("names past the first {MAX_NAMES} are summed as (none)");
         grid::write_notes(out, self.losses.notes().chain(self.groups.is_full().then_some(overflow)))
     }
@@ -60,7 +60,7 @@ mod tests {
     fn printed(records: impl IntoIterator<Item = Record>) -> Vec<String> {
         let (mut summary, mut out) = (Summary::default(), Vec::new());
         records.into_iter().for_each(|record| summary.accept(&record));
-        summary.print(&mut out).unwrap();
+        summary.print(&mut out, usize::MAX).unwrap();
         let squeeze = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
         String::from_utf8(out).unwrap().lines().map(squeeze).collect()
     }
@@ -81,6 +81,15 @@ mod tests {
             "lost: 7 exits (ring)",
         ];
         assert_eq!(lines[1..], expected);
+    }
+
+    #[test]
+    fn a_narrow_terminal_loses_the_lesser_columns() {
+        let (mut summary, mut out) = (Summary::default(), Vec::new());
+        summary.accept(&exit("cc", 1_000_000, 0));
+        summary.print(&mut out, 60).unwrap();
+        let headings = "COMM     COUNT  FAILED     CPU   SHARE  CPU P50  PEAK\n";
+        assert!(out.starts_with(headings.as_bytes()), "{}", String::from_utf8_lossy(&out));
     }
 
     #[test]

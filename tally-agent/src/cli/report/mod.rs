@@ -92,13 +92,16 @@ impl Args {
 
         let out = &mut BufWriter::with_capacity(64 << 10, io::stdout().lock());
         let (format, order, rows) = (self.format(), self.order(), self.max_rows());
+        let width = grid::screen_width(io::stdout());
         let mut written = match (list, &*processes, baseline) {
             (Some(list), ..) => list::write(out, format, list, self.max_command_chars()),
             (_, Some(processes), _) if self.tree => {
                 tree::write(out, format, &Tree::new(processes), rows)
             }
-            (.., Some(old)) => comparison::write(out, format, [&old.groups, &groups], order, rows),
-            _ => table::write(out, format, &groups, order, rows),
+            (.., Some(old)) => {
+                comparison::write(out, format, [&old.groups, &groups], order, rows, width)
+            }
+            _ => table::write(out, format, &groups, order, rows, width),
         };
         if format == Format::Text {
             written = written

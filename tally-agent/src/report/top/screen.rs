@@ -90,8 +90,11 @@ fn draw_groups(
 ) {
     let room = usize::from(area.height.saturating_sub(1));
     controls.scroll = controls.scroll.min(groups.len().saturating_sub(room));
+    // A narrow terminal keeps the name rather than the last figures.
+    let shown = COLUMNS.len().min(5 + usize::from(area.width.saturating_sub(56) / 8));
+    let columns = &COLUMNS[..shown];
     let name_width =
-        area.width.saturating_sub(COLUMNS.iter().map(|(_, width, _)| width + 1).sum::<u16>() + 1);
+        area.width.saturating_sub(columns.iter().map(|(_, width, _)| width + 1).sum::<u16>() + 1);
     let full_bar = groups.iter().map(|(_, activity)| activity.cpus()).fold(1.0, f64::max);
 
     let rows = groups.iter().skip(controls.scroll).take(room).map(|(name, activity)| {
@@ -108,17 +111,19 @@ fn draw_groups(
         let cells = [Line::from(percent(activity.cpus())).right_aligned(), bar(activity, full_bar)]
             .into_iter()
             .chain(figures.map(Span::into_right_aligned_line))
+            .take(shown)
             .chain([format!(" {}", shortened(&name, name_width.into())).into()]);
         Row::new(cells)
     });
     let mark = |text: String, sort| {
         if sort == Some(controls.sort) { text.bold().underlined() } else { text.into() }
     };
-    let headings = COLUMNS.map(|(text, _, sort)| mark(text.into(), sort).into_right_aligned_line());
+    let headings =
+        columns.iter().map(|&(text, _, sort)| mark(text.into(), sort).into_right_aligned_line());
     let key =
         Line::from_iter([" ".into(), mark(controls.key.name().to_uppercase(), Some(Sort::Name))]);
-    let header = Row::new(headings.into_iter().chain([key])).reversed();
-    let widths = COLUMNS.iter().map(|&(_, width, _)| Length(width)).chain([Fill(1)]);
+    let header = Row::new(headings.chain([key])).reversed();
+    let widths = columns.iter().map(|&(_, width, _)| Length(width)).chain([Fill(1)]);
     frame.render_widget(Table::new(rows, widths).header(header), area);
 }
 

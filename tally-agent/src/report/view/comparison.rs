@@ -5,10 +5,13 @@ use std::io::{self, Write};
 
 use super::Format;
 use super::fields::{self, fields};
-use super::grid::{Column::*, write_grid};
+use super::grid::{Column::*, write_grid_within};
 use super::table::{figures, label};
 use crate::report::fold::{Group, Groups, Name, Order};
 use crate::report::units::{duration, or_absent, size};
+
+/// What a narrow terminal does without: wall p50, peak, failed and CPU p50.
+const SPARE: [usize; 4] = [7, 8, 5, 6];
 
 /// Writes the `limit` groups whose figure in `order` changed most, in either direction.
 pub fn write(
@@ -17,6 +20,7 @@ pub fn write(
     [old, new]: [&Groups; 2],
     order: Order,
     limit: usize,
+    width: usize,
 ) -> io::Result<()> {
     // A command that did not run used no CPU time: that is a measurement.
     let mut nothing = Group::default();
@@ -53,7 +57,8 @@ pub fn write(
     rows.extend((!rest.is_empty()).then(|| sum(format!("({} more)", rest.len()), rest)));
     rows.push(sum("(total)".into(), &pairs));
     let figures = ["cpu change", "%", "cpu", "count", "failed", "cpu p50", "wall p50", "peak"];
-    write_grid(out, &[&[Left(&key)][..], &figures.map(Right)].concat(), rows.iter())
+    let columns = [&[Left(&key)][..], &figures.map(Right)].concat();
+    write_grid_within(out, &columns, rows.iter(), width, &SPARE)
 }
 
 /// A difference of durations, with its sign, and as a percentage.

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Format;
 use super::fields::{self, Fields, fields};
-use super::grid::{Column, write_grid};
+use super::grid::{Column, write_grid_within};
 use crate::report::fold::{Group, Groups, Name, Order, Totals};
 use crate::report::text::{printable, shortened};
 use crate::report::units::{duration, or_absent, share, size};
@@ -17,6 +17,8 @@ pub const FIGURES: [&str; 12] = [
     "count", "failed", "cpu", "share", "cpu p50", "p99", "wall p50", "p99", "peak", "faults",
     "read", "write",
 ];
+/// What a narrow terminal does without: faults, both p99s, read, write and both p50s.
+const SPARE: [usize; 7] = [10, 8, 6, 11, 12, 7, 5];
 
 /// One row of the table.
 #[derive(Serialize)]
@@ -33,14 +35,18 @@ pub fn write(
     groups: &Groups,
     order: Order,
     limit: usize,
+    width: usize,
 ) -> io::Result<()> {
     let key = groups.key.name();
     let Format::Data(syntax) = format else {
         let columns = [&[Column::Left(&key)][..], &FIGURES.map(Column::Right)].concat();
-        return write_grid(
+        let lines = lines(groups, order, limit);
+        return write_grid_within(
             out,
             &columns,
-            lines(groups, order, limit).iter().map(|line| &line.cells),
+            lines.iter().map(|line| &line.cells),
+            width,
+            &SPARE,
         );
     };
     let row = |(name, group): (Name, &Group)| [fields![&key => name], figures(group)].concat();

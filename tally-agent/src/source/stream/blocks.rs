@@ -16,6 +16,8 @@ pub const BUFFER_BYTES: usize = MAX_LINE_BYTES + 1 + READ_BYTES;
 
 pub struct Blocks<R> {
     input: R,
+    /// Wait for full blocks, which share out evenly among threads, rather than for one line.
+    even: bool,
     /// The start of the line that the last block stopped before.
     carry: Vec<u8>,
     /// The rest of an overlong line is being dropped.
@@ -26,11 +28,11 @@ pub struct Blocks<R> {
 }
 
 impl<R: Read> Blocks<R> {
-    pub fn new(input: R) -> Self {
-        Self { input, carry: Vec::new(), skipping: false, ended: false, cut_short: false }
+    pub fn new(input: R, even: bool) -> Self {
+        Self { input, even, carry: Vec::new(), skipping: false, ended: false, cut_short: false }
     }
 
-    /// Reads lines into `buffer`, waiting only for the first. Returns their length, 0 at the end.
+    /// Reads lines into `buffer`. Returns their length, 0 at the end.
     ///
     /// Of an overlong line, only enough is given to show that it is one.
     pub fn next(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -67,16 +69,18 @@ impl<R: Read> Blocks<R> {
     }
 
     fn read(&mut self, space: &mut [u8]) -> io::Result<usize> {
-        let count = match self.input.read(space) {
-            Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(0),
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                self.cut_short = true;
-                0
+        let (mut filled, wanted) = (0, if self.even { space.len() } else { 1 });
+        while filled < wanted && !self.ended {
+            match self.input.read(&mut space[filled..]) {
+                Ok(count) => (filled, self.ended) = (filled + count, count == 0),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                    (self.cut_short, self.ended) = (true, true);
+                }
+                Err(error) => return Err(error),
             }
-            result => result?,
-        };
-        self.ended = count == 0;
-        Ok(count)
+        }
+        Ok(filled)
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Damage {
 }
 
 /// Gives `fold` each block's rows in order, each with the answer of `select`, which runs in parallel.
+///
+/// One thread gives each line as soon as it has come; more wait for full blocks.
 pub fn read(
     input: impl Read + Send,
     threads: usize,
@@ -32,7 +34,7 @@ pub fn read(
     fold: impl FnMut(&[Row], &[bool], &Damage) + Send,
 ) -> Result<Damage> {
     let tickets = AtomicU64::new(0);
-    let source = Turns::new(Blocks::new(input));
+    let source = Turns::new(Blocks::new(input, threads > 1));
     let sink = Turns::new((Progress::default(), fold));
     let work = || {
         let (mut buffer, mut parser, mut arena) =
