@@ -133,7 +133,7 @@ const timeline = (() => {
   }
 
   function show(start, length) {
-    span = Math.min(Math.max(length, MIN_SPAN), data.length);
+    span = Math.min(Math.ceil(Math.max(length, MIN_SPAN)), data.length);
     from = Math.min(Math.max(start, 0), data.length - span);
     redraw();
   }
