@@ -69,7 +69,9 @@ fn command(guest: &Guest, disk: &Path) -> Result<Command> {
     let kernel_args =
         [console, &KERNEL_ARGS.join(" "), &ci, &guest.kernel_args.join(" ")].join(" ");
     let mut qemu = Command::new(program(arch)?);
-    qemu.args(["-accel", "tcg", "-machine", machine, "-cpu", cpu, "-m", "2G"])
+    // With a thread per CPU, QEMU 7.2 can run a stale translation of kernel code that another CPU
+    // is patching, as attaching a probe does. The guest then dies of `Oops: int3`.
+    qemu.args(["-accel", "tcg,thread=single", "-machine", machine, "-cpu", cpu, "-m", "2G"])
         .args(["-smp", &guest.cpus.to_string(), "-nic", "none", "-display", "none"])
         .args(["-nodefaults", "-no-reboot", "-serial", "stdio"])
         .args(["-device", "nvme,serial=disks", "-device", "nvme-ns,drive=root", "-drive"])
