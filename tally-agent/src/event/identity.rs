@@ -52,7 +52,7 @@ sparse! {
     /// A cgroup, and what follows from its path.
     #[derive(Eq, Hash)]
     pub struct Placement {
-        /// The cgroup v2 path.
+        /// The path of its cgroup.
         pub cgroup: Option<Text>,
         /// The innermost container's id.
         pub container_id: Option<Text>,
