@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::fold::{Groups, Key, Losses, Order};
+use super::ocaml::totals::GcTotals;
 use super::view::{Format, grid, table};
 use crate::event::{Consumer, Record};
 use crate::source::stream::Row;
@@ -15,11 +16,16 @@ const SHOWN_NAMES: usize = 15;
 pub struct Summary {
     groups: Groups,
     losses: Losses,
+    gc: GcTotals,
 }
 
 impl Default for Summary {
     fn default() -> Self {
-        Self { groups: Groups::bounded(Key::Comm, MAX_NAMES), losses: Losses::default() }
+        Self {
+            groups: Groups::bounded(Key::Comm, MAX_NAMES),
+            losses: Losses::default(),
+            gc: GcTotals::default(),
+        }
     }
 }
 
@@ -27,6 +33,10 @@ impl Summary {
     /// Writes as much of the table as fits in `width`, with any loss stated under it.
     pub fn print(&self, out: &mut impl Write, width: usize) -> io::Result<()> {
         table::write(out, Format::Text, &self.groups, Order::Cpu, SHOWN_NAMES, width)?;
+    /// Writes the table, with any loss stated under it.
+    pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
+        table::write(out, Format::Text, &self.groups, Order::Cpu, SHOWN_NAMES)?;
+        grid::write_notes(out, self.gc.line())?;
         let overflow = format!("names past the first {MAX_NAMES} are summed as (none)");
         grid::write_notes(out, self.losses.notes().chain(self.groups.is_full().then_some(overflow)))
     }
@@ -37,6 +47,7 @@ impl Consumer for Summary {
         let row = Row::from(record);
         self.groups.add(&row);
         self.losses.add(&row);
+        self.gc.add(record);
     }
 
     fn flush(&mut self) -> anyhow::Result<()> {

@@ -13,12 +13,12 @@ use std::{env, fs};
 
 /// What `churn` is given, and a ring large enough to lose nothing. A small minor heap makes events.
 const RINGS: [(&str, &str); 3] =
-    [("1 2000", "d=1"), ("1 3000", "d=1,e=25,s=256"), ("4 600", "d=4,e=23,s=1k")];
+    [("1 2000", "d=1"), ("1 3000", "d=1,e=25,s=256"), ("4 200", "d=4,e=23,s=1k")];
 
-pub fn run(tally: &Path) -> Result<()> {
+pub fn gc(tally: &Path) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let compile = |name| compile(name, folder.path());
-    let (churn, consumer, hoard) = (compile("churn")?, compile("consumer")?, compile("hoard")?);
+    let (churn, consumer) = (compile("churn")?, compile("consumer")?);
     for (arguments, parameters) in RINGS {
         let rings = tempfile::tempdir()?;
         let mut program = Command::new(&churn);
@@ -26,8 +26,14 @@ pub fn run(tally: &Path) -> Result<()> {
         program.env("OCAML_RUNTIME_EVENTS_START", "1").env("OCAML_RUNTIME_EVENTS_PRESERVE", "1");
         read_ring(tally, &consumer, rings.path(), number(&json(&mut program)?, "pid")?)?;
     }
+    Ok(())
+}
+
+pub fn heap(tally: &Path) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let hoard = compile("hoard", folder.path())?;
     for (shape, blocks) in
-        [("list", 10_000_000), ("map", 10_000_000), ("hashtbl", 10_000_000), ("hashtbl", 100_000)]
+        [("hashtbl", 100_000), ("list", 10_000_000), ("hashtbl", 10_000_000), ("map", 10_000_000)]
     {
         walk_heap(tally, &hoard, shape, blocks)?;
     }

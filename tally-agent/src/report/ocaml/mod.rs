@@ -4,3 +4,4 @@ pub mod events;
 pub mod gc;
 pub mod heap;
 pub mod timeline;
+pub mod totals;

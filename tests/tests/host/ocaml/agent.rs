@@ -64,6 +64,14 @@ fn a_forked_child_and_a_program_that_wraps_its_ring_are_whole() {
 }
 
 #[test]
+fn the_summary_of_a_run_tells_of_the_collector() {
+    let Some(churn) = churn_as_root() else { return };
+    let output = tally().args(["run", "--ocaml"]).arg(churn.path()).args(["1", "50"]).output();
+    let summary = String::from_utf8(output.unwrap().stderr).unwrap();
+    assert!(summary.contains("in 1 program, longest pause"), "{summary}");
+}
+
+#[test]
 fn a_process_that_outlives_the_command_can_still_start_ocaml() {
     let Some(churn) = churn_as_root() else { return };
     let script = "mkfifo go; (read line <go; ./program 1 1 >late) >/dev/null 2>&1 &";
