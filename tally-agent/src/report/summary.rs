@@ -33,9 +33,6 @@ impl Summary {
     /// Writes as much of the table as fits in `width`, with any loss stated under it.
     pub fn print(&self, out: &mut impl Write, width: usize) -> io::Result<()> {
         table::write(out, Format::Text, &self.groups, Order::Cpu, SHOWN_NAMES, width)?;
-    /// Writes the table, with any loss stated under it.
-    pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        table::write(out, Format::Text, &self.groups, Order::Cpu, SHOWN_NAMES)?;
         grid::write_notes(out, self.gc.line())?;
         let overflow = format!("names past the first {MAX_NAMES} are summed as (none)");
         grid::write_notes(out, self.losses.notes().chain(self.groups.is_full().then_some(overflow)))

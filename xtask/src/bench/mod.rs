@@ -20,8 +20,6 @@ type Benchmark = fn(&Path) -> Result<()>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("report", report::plain),
     ("compressed", report::compressed),
-    ("ocaml", ocaml::run),
-    ("report", report::run),
     ("gc", ocaml::gc),
     ("heap", ocaml::heap),
     ("snapshot", snapshot::run),
