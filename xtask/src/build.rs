@@ -80,6 +80,9 @@ impl Build {
             cargo.env(format!("{setting}_LINKER"), format!("{gnu}-gcc"));
             if !rust::has_target(&target)? {
                 rust::build_std(cargo, "std")?;
+                // Build scripts notice RUSTC_BOOTSTRAP, so in one directory this build and the
+                // host's would keep rebuilding each other's macros, and all that uses them.
+                cargo.env("CARGO_TARGET_DIR", target_dir().join("build-std"));
             }
         }
         Ok(())
