@@ -5,8 +5,8 @@ use std::path::Path;
 
 use tally_tests::{Agent, Cgroup, Guard, MIB, in_guest, shell, tally};
 
-/// A blank disk of 256 MiB.
-pub const SPARE_DISK: &str = "/dev/nvme0n2";
+/// A blank partition of 256 MiB.
+pub const SPARE_DISK: &str = "/dev/nvme0n1p2";
 
 pub fn require_guest() {
     assert!(in_guest(), "this test would disturb a real machine: run it with `cargo xtask vm`");

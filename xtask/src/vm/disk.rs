@@ -5,13 +5,16 @@ use crate::shell::{Run, copy};
 use crate::tools::{debian, unpacked};
 use anyhow::Result;
 use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::PathBuf;
 use std::process::Command;
 use tempfile::NamedTempFile;
 
 /// The host's own shell and commands, so that a test means the same in both places.
 const PACKAGES: [&str; 3] = ["dash", "coreutils", "busybox-static"];
+/// The start and length in MiB of the root, and of a blank partition for tests. Two disks would
+/// race for their names.
+const PARTITIONS: [(u32, u32); 2] = [(1, 4096), (4097, 256)];
 const PASSWD: &str = "root:x:0:0::/root:/bin/sh
 daemon:x:1:1::/:/bin/false
 nobody:x:65534:65534::/:/bin/false
@@ -47,7 +50,26 @@ pub fn make(guest: &Guest, script: &str) -> Result<NamedTempFile> {
         copy(source, &root.join(destination.strip_prefix("/").unwrap_or(destination)))?;
     }
     let disk = NamedTempFile::new()?;
-    let options = ["-q", "-t", "ext4", "-O", "^has_journal", "-d"];
-    Command::new("/sbin/mke2fs").args(options).arg(&root).arg(disk.path()).arg("4G").read()?;
+    let [(start, length), (last_start, last_length)] = PARTITIONS;
+    disk.as_file().set_len(u64::from(last_start + last_length) << 20)?;
+    disk.as_file().write_all_at(&partition_table(), 446)?;
+    Command::new("/sbin/mke2fs")
+        .args(["-qF", "-t", "ext4", "-O", "^has_journal", "-E", &format!("offset={}", start << 20)])
+        .args(["-d".as_ref(), root.as_path(), disk.path()])
+        .arg(format!("{length}M"))
+        .read()?;
     Ok(disk)
+}
+
+/// The end of a master boot record.
+fn partition_table() -> Vec<u8> {
+    const LINUX: u32 = 0x83;
+    const SECTORS_PER_MIB: u32 = 2048;
+    let entries = PARTITIONS
+        .map(|(start, length)| [0, LINUX, start * SECTORS_PER_MIB, length * SECTORS_PER_MIB]);
+    let mut table: Vec<u8> =
+        entries.as_flattened().iter().flat_map(|word| word.to_le_bytes()).collect();
+    table.resize(64, 0);
+    table.extend([0x55, 0xaa]);
+    table
 }

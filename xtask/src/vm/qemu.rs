@@ -17,7 +17,7 @@ use std::thread;
 const VERDICT: &str = "tally-guest-verdict: ";
 
 const KERNEL_ARGS: &[&str] = &[
-    "root=/dev/nvme0n1 rootwait rw rootflags=noinit_itable init=/guest/init",
+    "root=/dev/nvme0n1p1 rootwait rw rootflags=noinit_itable init=/guest/init",
     // A kernel fault ends QEMU, and so fails the guest. Nothing milder is printed.
     "oops=panic panic=-1 loglevel=3",
     // QEMU translates a program again for every address that it is loaded at.
@@ -74,10 +74,8 @@ fn command(guest: &Guest, disk: &Path) -> Result<Command> {
     qemu.args(["-accel", "tcg,thread=single", "-machine", machine, "-cpu", cpu, "-m", "2G"])
         .args(["-smp", &guest.cpus.to_string(), "-nic", "none", "-display", "none"])
         .args(["-nodefaults", "-no-reboot", "-serial", "stdio"])
-        .args(["-device", "nvme,serial=disks", "-device", "nvme-ns,drive=root", "-drive"])
+        .args(["-device", "nvme,serial=root,drive=root", "-drive"])
         .arg(format!("id=root,if=none,format=raw,cache=unsafe,file={}", disk.display()))
-        .args(["-device", "nvme-ns,drive=spare", "-drive"])
-        .arg("id=spare,if=none,driver=null-co,read-zeroes=on,size=256M,snapshot=on")
         .args(["-append", &kernel_args, "-kernel"])
         .arg(guest.kernel.image()?)
         .stdin(Stdio::null())
