@@ -34,12 +34,13 @@ fn every_process_in_every_cgroup_gets_one_exit() {
     let cgroup = Cgroup::new();
     let agent = watch_everything("");
     let at_the_root = Guard::piped(&mut workload("mixed --count 60")).wait();
-    let below = cgroup.run(&mut workload("mixed --count 60"));
-    assert!(at_the_root.status.success() && below.status.success());
+    assert!(at_the_root.status.success());
+    let below = cgroup.run_whole("mixed --count 60").pop().unwrap();
 
     let stream = agent.stop();
-    assert_eq!(stream.stop().number("exits_seen"), 2 * 61);
-    for (parent, path) in [(at_the_root.pid, "/"), (below.pid, &cgroup.name())] {
+    // One more process started the second storm inside its cgroup.
+    assert_eq!(stream.stop().number("exits_seen"), 2 * 61 + 1);
+    for (parent, path) in [(at_the_root.pid, "/"), (below.pid(), &cgroup.name())] {
         let children = stream.exits().into_iter().filter(|exit| exit["ppid"] == parent);
         assert_eq!(children.filter(|exit| exit["cgroup"] == path).count(), 60, "in {path}");
     }

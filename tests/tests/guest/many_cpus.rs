@@ -21,8 +21,8 @@ fn a_storm_on_every_cpu_gives_one_exact_exit_each() {
     let cgroup = Cgroup::new();
     let agent = Agent::watch(&cgroup, "--sample-interval 1s");
     // With two storms, every CPU has someone waiting to preempt.
-    let storms = [(); 2].map(|()| cgroup.spawn(&mut workload(&format!("mixed --count {COUNT}"))));
-    storms.into_iter().for_each(|mut storm| assert!(storm.wait().status.success()));
+    let storm = || cgroup.run_whole(&format!("mixed --count {COUNT}"));
+    std::thread::scope(|scope| (0..2).for_each(|_| _ = scope.spawn(storm)));
 
     let stream = agent.stop();
     assert_eq!(stream.exits().len() as u64, 2 * (COUNT + 1), "{}", stream.stop());

@@ -25,7 +25,7 @@ fn a_stalled_reader_cannot_hold_up_a_stop_and_still_gets_the_totals() {
         let cgroup = Cgroup::new();
         let mut agent = Guard::piped(&mut watch(&cgroup, ""));
         let mut text = agent.read_line() + "\n";
-        cgroup.run(workload(&format!("spawn --count {count} -- true")).arg("x".repeat(3000)));
+        cgroup.run_whole(&format!("spawn --count {count} -- true {}", "x".repeat(3000)));
         let signalled = Instant::now();
         agent.signal(Signal::SIGTERM);
         assert!(agent.wait().status.success());
