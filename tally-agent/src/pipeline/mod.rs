@@ -84,6 +84,7 @@ impl Agent {
         let (mut stop, mut ticks) = (pin!(stop), interval(TICK));
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut last_census, mut last_skip_check) = (Instant::now(), Instant::now());
+        let mut sampling = true;
         loop {
             tokio::select! {
                 biased;
@@ -92,8 +93,12 @@ impl Agent {
                 () = wake.filling() => {}
             }
             self.step(&mut sampler, consumer)?;
+            if sampler.unanswered() == 0 && std::mem::take(&mut sampling) {
+                crate::service::release_free_memory();
+            }
             if is_due(&mut last_census, self.sample_interval) {
                 self.census(&mut sampler, consumer)?;
+                sampling = true;
             }
             if is_due(&mut last_skip_check, SKIP_CHECK) {
                 report(self.probes.take_skips()?, consumer);

@@ -89,18 +89,18 @@ impl Spread {
         Self { least: sorted[0], median, most: sorted[last] }
     }
 
+    /// A figure that a contender does not give is NaN.
     fn cells(self, baseline: f64) -> String {
+        if self.median.is_nan() {
+            return format!(" {:10} | {:17} | {:7} |", "", "", "");
+        }
         let range = format!("{}–{}", three_digits(self.least), three_digits(self.most));
         let ratio = three_digits(self.median / baseline);
         format!(" {:>10} | {range:>17} | {ratio:>6}× |", three_digits(self.median))
     }
 }
 
-/// A figure that a contender does not give is NaN.
 fn three_digits(figure: f64) -> String {
-    if !figure.is_finite() {
-        return String::new();
-    }
     let decimals = if figure == 0.0 { 0.0 } else { 2.0 - figure.abs().log10().floor() };
     format!("{figure:.*}", decimals as usize)
 }

@@ -42,9 +42,11 @@ pub fn run(tally: &Path) -> Result<()> {
     let cgroup = rig::scratch_cgroup()?;
     let scope = cgroup.path().display().to_string();
 
-    let watch = || -> (_, Read) {
+    let watch = |options: &[&str]| -> (_, Read) {
         let read = |line: &str| is_type(line, "exit").then(|| number(line, "cpu_ns"));
-        (rig::watch(tally, &cgroup), read)
+        let mut command = rig::watch(tally, &cgroup);
+        command.args(options);
+        (command, read)
     };
     let exitsnoop = || -> (_, Read) { (peer(&["exitsnoop", "--cgroup", &scope]), |_| Some(None)) };
     let execsnoop = || -> (_, Read) { (peer(&["execsnoop", "--cgroup", &scope]), |_| None) };
@@ -66,13 +68,14 @@ pub fn run(tally: &Path) -> Result<()> {
     let storm = |tools| measure(&cgroup, &program, tools);
     let units = ["µs/process", "in probes", "% seen", "% of CPU"];
     Comparison::new(format!("Agent CPU and BPF run time, over {PROCESSES} short processes"), units)
-        .contender("tally", || storm(vec![watch()]))
+        .contender("tally", || storm(vec![watch(&[])]))
+        .contender("tally --faults off", || storm(vec![watch(&["--faults", "off"])]))
         .contender("exitsnoop", || storm(vec![exitsnoop()]))
         .contender("execsnoop + exitsnoop", || storm(vec![execsnoop(), exitsnoop()]))
         .contender("bpftrace", || storm(vec![bpftrace()]))
         .contender("forkstat", || storm(vec![forkstat()]))
         .contender("taskstats listener", || storm(vec![taskstats()]))
-        .run(5)?;
+        .run(3)?;
     Ok(())
 }
 
