@@ -17,7 +17,7 @@ use crate::tools::debian;
 const ROUNDS: u64 = 10;
 const WARM_UP_ROUNDS: u64 = 2;
 /// Long enough for the ring to overflow.
-const STOP: Duration = Duration::from_secs(2);
+const STOP: Duration = Duration::from_secs(8);
 /// A process whose exit was lost is forgotten after two of these.
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(2);
 
