@@ -9,8 +9,15 @@ use tally_tests::{
 };
 
 /// Runs one more process, until its record shows that the agent has caught up and has room.
-fn catch_up(agent: &mut Agent, cgroup: &Cgroup) -> serde_json::Value {
-    std::thread::sleep(Duration::from_millis(300));
+fn catch_up(agent: &mut Agent, cgroup: &Cgroup, ended: usize) -> serde_json::Value {
+    let mut told = 0;
+    agent.wait_for("every exit so far, or its loss", |record| {
+        told += u64::from(record.is("exit"));
+        if record.is("loss") && record["what"] == "exit" {
+            told += record.number("count");
+        }
+        told >= ended as u64
+    });
     agent.wait_for_exit(cgroup.run_whole("burn 0")[0].pid())
 }
 
@@ -71,11 +78,12 @@ fn exits_and_cpu_add_up_through_many_ring_overflows() {
     let cgroup = Cgroup::new();
     let mut agent = Agent::watch(&cgroup, "--ring-size 32KiB");
     let mut memory = Vec::new();
-    for _ in 0..rounds {
+    for round in 1..=rounds {
         agent.pause();
         cgroup.run_whole(&format!("mixed --count {count}"));
         agent.resume();
-        assert_eq!(catch_up(&mut agent, &cgroup).argv()[1..], ["burn", "0"]);
+        let ended = round * (count + 2) - 1;
+        assert_eq!(catch_up(&mut agent, &cgroup, ended).argv()[1..], ["burn", "0"]);
         memory.push(agent.process.status_bytes("RssAnon"));
     }
     let stream = agent.stop();
@@ -121,9 +129,10 @@ fn processes_beyond_max_tasks_are_counted_and_the_room_comes_back() {
     let cgroup = Cgroup::new();
     let mut agent = Agent::watch(&cgroup, &format!("--max-tasks {room}"));
     let (rounds, count) = (2, room + 20);
-    for _ in 0..rounds {
+    for round in 1..=rounds {
         cgroup.run_whole(&format!("sleepers {count}"));
-        assert_eq!(catch_up(&mut agent, &cgroup).argv()[1..], ["burn", "0"]);
+        let ended = round * (count + 2) - 1;
+        assert_eq!(catch_up(&mut agent, &cgroup, ended).argv()[1..], ["burn", "0"]);
     }
     let stream = agent.stop();
 
