@@ -13,11 +13,14 @@ use crate::source::kernel::{FaultRing, Message, RawPath};
 /// More than a ring holds, so that only a storm which outruns the agent is cut off.
 const MAX_FAULTS_PER_RING: usize = 1 << 19;
 
-pub fn drain(probes: &mut Probes, table: &mut Table, consumer: &mut impl Consumer) -> Result<()> {
+/// Returns whether any process forked, ran exec or exited.
+pub fn drain(probes: &mut Probes, table: &mut Table, consumer: &mut impl Consumer) -> Result<bool> {
+    let mut heard = false;
     let mut into = Destination { table, consumer, lost_faults: 0 };
     let mut faults_read_to_ns = into.read_faults(&mut probes.faults)?;
     probes.lifecycle.drain(|bytes| {
         let message = Message::parse(bytes)?;
+        heard = true;
         if matches!(message, Message::Exit(exit, _) if exit.time_ns > faults_read_to_ns) {
             faults_read_to_ns = into.read_faults(&mut probes.faults)?;
         }
@@ -30,7 +33,7 @@ pub fn drain(probes: &mut Probes, table: &mut Table, consumer: &mut impl Consume
         Ok(())
     })?;
     super::report(Loss::of("ring", "fault", into.lost_faults), consumer);
-    Ok(())
+    Ok(heard)
 }
 
 struct Destination<'a, C> {

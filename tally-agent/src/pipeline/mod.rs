@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::time::sleep;
 
 use crate::event::{self, Body, Consumer, Loss, Record, Start};
 use crate::model::argv::ArgvPolicy;
@@ -21,6 +21,9 @@ use wake::Wake;
 
 /// How long a message can wait in a ring. Batches are what make a process cheap.
 const TICK: Duration = Duration::from_millis(100);
+/// The tick once nothing has happened for a while, since ticks are all that an idle agent costs.
+const IDLE_TICK: Duration = Duration::from_millis(200);
+const IDLE_AFTER: Duration = Duration::from_secs(2);
 /// How often the kernel is asked whether it skipped a probe.
 const SKIP_CHECK: Duration = Duration::from_secs(1);
 /// How long a stop waits for /proc, and for processes that are leaving their CPU.
@@ -40,6 +43,7 @@ pub struct Agent {
     start: Start,
     boot_time: BootTime,
     sample_interval: Duration,
+    last_active: Instant,
 }
 
 impl Agent {
@@ -64,6 +68,7 @@ impl Agent {
             probes,
             start,
             boot_time: BootTime::read(),
+            last_active: Instant::now(),
             sample_interval: settings.sample_interval,
         })
     }
@@ -76,21 +81,20 @@ impl Agent {
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let mut sampler = Sampler::start(Proc::default())?;
-        let wake = Wake::new(&self.probes)?;
+        let mut wake = Wake::new(&self.probes)?;
         self.census(&mut sampler, consumer)?;
         consumer.accept(&Record::now(Body::Start(self.start.clone())));
         consumer.flush()?;
 
-        let (mut stop, mut ticks) = (pin!(stop), interval(TICK));
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut stop = pin!(stop);
         let (mut last_census, mut last_skip_check) = (Instant::now(), Instant::now());
         let mut sampling = true;
         loop {
+            let tick = if self.last_active.elapsed() < IDLE_AFTER { TICK } else { IDLE_TICK };
             tokio::select! {
                 biased;
                 () = &mut stop => break,
-                _ = ticks.tick() => {}
-                () = wake.filling() => {}
+                woken = wake.next(tick) => woken?,
             }
             self.step(&mut sampler, consumer)?;
             if sampler.unanswered() == 0 && std::mem::take(&mut sampling) {
@@ -114,7 +118,9 @@ impl Agent {
     fn step(&mut self, sampler: &mut Sampler, consumer: &mut impl Consumer) -> Result<()> {
         self.table.set_boot_time(self.boot_time.current());
         let unread = sampler.poll(|reading| self.table.stage(reading))?;
-        drain::drain(&mut self.probes, &mut self.table, consumer)?;
+        if drain::drain(&mut self.probes, &mut self.table, consumer)? {
+            self.last_active = Instant::now();
+        }
         self.table.settle(&mut |record| consumer.accept(record));
         report(self.probes.take_losses()?, consumer);
         report(Loss::of("proc", "reading", unread), consumer);

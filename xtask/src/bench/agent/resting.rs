@@ -14,6 +14,8 @@ use crate::rig::{self, Tracer, is_type};
 
 /// Longer than the sample interval, so that it holds a census.
 const IDLE: Duration = Duration::from_secs(31);
+/// A young process gets looks at its memory, which belong to the cost of starting it.
+const YOUTH: Duration = Duration::from_secs(27);
 const SECONDS_A_DAY: f64 = 86_400.0;
 
 pub fn memory(tally: &Path) -> Result<()> {
@@ -40,7 +42,7 @@ pub fn idle(tally: &Path) -> Result<()> {
     let measure = || {
         let (cgroup, _sleepers) = with_sleepers(1_000)?;
         let agent = [Tracer::unread(&mut rig::watch(tally, &cgroup))?];
-        sleep(Duration::from_secs(2));
+        sleep(YOUTH);
         let ((), [own, probes]) = cost_of(&agent, || sleep(IDLE))?;
         Ok([own + probes, probes].map(|seconds| 100.0 * seconds / IDLE.as_secs_f64()))
     };

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::cost_of;
 use crate::bench::Comparison;
@@ -16,7 +16,8 @@ pub fn run(tally: &Path) -> Result<()> {
     let each = |mut work: Command, count: u32| {
         let cgroup = rig::scratch_cgroup()?;
         let agent = [Tracer::unread(&mut rig::watch(tally, &cgroup))?];
-        let (_, [own, probes]) = cost_of(&agent, || cgroup.run_json(&mut work))?;
+        let (usage, [own, probes]) = cost_of(&agent, || cgroup.run(&mut work))?;
+        ensure!(usage.status.success(), "the workload failed");
         Ok([own + probes, probes].map(|seconds| seconds * 1e6 / f64::from(count)))
     };
     let storm = || rig::workload(&format!("spawn --count {PROCESSES} -- true"));
